@@ -1,0 +1,24 @@
+"""Options that several verbs share."""
+
+import argparse
+
+
+def add_language_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--source-lang", metavar="L", help="source language, such as en")
+    parser.add_argument("--target-lang", metavar="L", help="target language, such as de")
+
+
+def add_encoding_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--encoding", default="utf-8", help="encoding of the input (default: utf-8)")
+
+
+def add_data_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--columns", metavar="S,T", help="source and target columns, by name or number")
+    add_encoding_option(parser)
+
+
+def add_model_options(parser: argparse.ArgumentParser) -> None:
+    """What `load_translator` needs beside the model's name."""
+    add_language_options(parser)
+    parser.add_argument("--source-prefix", metavar="TEXT", help="task prefix, where the model's own is wrong")
+    parser.add_argument("--trust-remote-code", action="store_true", help="run code that comes with the model")

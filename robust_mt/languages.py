@@ -1,0 +1,16 @@
+"""Language codes, in the spellings that users and model families give them."""
+
+import langcodes
+
+
+def base_language(code: str) -> str:
+    """Reduce `de`, `DE`, `de_DE`, `deu` or `deu_Latn` to `de`. Anything else comes back in lower case."""
+    try:
+        return langcodes.Language.get(code).prefer_macrolanguage().language or code.lower()
+    except langcodes.LanguageTagError:
+        return code.lower()
+
+
+def language_name(code: str) -> str:
+    """The English name of a language: `German` for `de`."""
+    return langcodes.Language.make(language=base_language(code)).display_name("en")
