@@ -1,0 +1,7 @@
+"""Text in, noised text out: operations, presets and the curriculum. Imports no torch."""
+
+from robust_mt.noise.base import Noise
+from robust_mt.noise.curriculum import Curriculum
+from robust_mt.noise.loading import load_noise
+
+__all__ = ["Curriculum", "Noise", "load_noise"]
