@@ -1,0 +1,1 @@
+"""Decoding, metrics, analyses and the robustness report."""

@@ -1,0 +1,194 @@
+"""Translating many texts: each distinct one once, sorted by length, in batches of a token budget."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import groupby
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import torch
+from tqdm.auto import tqdm
+
+from robust_mt.data.batching import cut_batches
+from robust_mt.errors import RobustMTError, unknown
+from robust_mt.evaluation.search import end_tokens, search
+from robust_mt.evaluation.splitting import join_parts, split_text
+
+if TYPE_CHECKING:
+    from robust_mt.models import Codec, Translator
+
+AUTOCAST_TYPES = {"fp32": None, "bf16": torch.bfloat16, "fp16": torch.float16}
+MAX_BEAMS = 32
+# Settings whose logits processors keep something for each row, so that no row may leave the batch.
+ROW_BOUND_SETTINGS = {"encoder_repetition_penalty": 1, "encoder_no_repeat_ngram_size": 0, "guidance_scale": 1}
+
+
+class Translation(NamedTuple):
+    text: str
+    hit_limit: bool  # the output, or a part of it, was stopped by the length limit
+    parts: int  # more than one where the source was too long for the model
+
+
+def output_limit(codec: Codec, source_length: int) -> int:
+    """The most tokens to generate: twice the source and 16 more, rounded up to 32, 48, 64, 96, 128...
+
+    Rounding lets a batch share one limit, so that no output depends on its neighbours in the batch.
+    """
+    # Some scripts take three bytes a letter.
+    needed = (4 if type(codec.tokenizer).__name__ == "ByT5Tokenizer" else 2) * source_length + 16
+    power = 1 << (needed - 1).bit_length()
+    return min(power * 3 // 4 if power * 3 // 4 >= needed else power, codec.max_length - 1)
+
+
+@contextmanager
+def inference(model: Any, precision: str) -> Iterator[None]:
+    """Run a model at `precision`, whatever autocast the caller is in, and leave it and the RNG as found."""
+    dtype = AUTOCAST_TYPES[precision]
+    modes = [(module, module.training) for module in model.modules()]
+    # Autocast keeps its converted copy only of a weight that wants a gradient; others it converts every step.
+    frozen = [p for p in model.parameters() if dtype and p.dtype == torch.float32 and not p.requires_grad]
+    model.eval()
+    try:
+        for parameter in frozen:
+            parameter.requires_grad_(True)
+        # LayerDrop draws random numbers even in evaluation mode.
+        with (
+            torch.random.fork_rng(devices=[]),
+            torch.no_grad(),
+            torch.autocast(model.device.type, dtype=dtype, enabled=dtype is not None),
+        ):
+            yield
+    finally:
+        # Inside a caller's autocast, copies made without gradients would serve the next training step.
+        torch.clear_autocast_cache()
+        for parameter in frozen:
+            parameter.requires_grad_(False)
+        for module, training in modes:
+            module.training = training
+
+
+class Engine:
+    """Translates with Transformers, on the device that the model is on."""
+
+    name = "transformers"
+    precisions: Sequence[str] = tuple(AUTOCAST_TYPES)
+
+    def __init__(self, translator: Translator, num_beams: int = 1, precision: str | None = None) -> None:
+        self.check(num_beams, precision)
+        self.translator, self.codec, self.num_beams = translator, translator.codec, num_beams
+        self.precision = precision or self.default_precision()
+        self.max_tokens = 4096 if translator.model.device.type == "cpu" else 16384
+
+    @classmethod
+    def check(cls, num_beams: int, precision: str | None) -> None:
+        if not 1 <= num_beams <= MAX_BEAMS:
+            raise RobustMTError(f"The number of beams must be from 1 to {MAX_BEAMS}, not {num_beams}.")
+        if precision is not None and precision not in cls.precisions:
+            raise unknown(f"precision for the {cls.name} engine", precision, cls.precisions)
+
+    def default_precision(self) -> str:
+        from robust_mt.models.precision import choose_precision
+
+        model = self.translator.model
+        return "fp32" if model.device.type == "cpu" else choose_precision(model, model.device)
+
+    def translate(self, texts: Iterable[str], progress: str | None = None) -> list[Translation]:
+        """Translate in order, one line of output for each text. `progress` labels a bar on a terminal."""
+        texts = list(texts)
+        parts = self.encode([text for text in dict.fromkeys(texts) if text.strip()])
+        sources = sorted({source for split in parts.values() for source in split}, key=lambda s: (-len(s), s))
+        done: dict[tuple[int, ...], Translation] = {}
+        disable = None if progress else True
+        with tqdm(
+            total=sum(map(len, sources)), desc=progress, unit="token", disable=disable, leave=False
+        ) as bar:
+            for batch, limit in self.batches(sources):
+                outputs = self.generate([list(source) for source in batch], limit)
+                for source, ids, text in zip(batch, outputs, self.codec.decode(outputs), strict=True):
+                    done[source] = Translation(" ".join(text.splitlines()), len(ids) >= limit, 1)
+                bar.update(sum(map(len, batch)))
+        return [self.join([done[source] for source in parts.get(text, ())]) for text in texts]
+
+    def encode(self, texts: list[str]) -> dict[str, list[tuple[int, ...]]]:
+        """Each text's parts as ids. A part fills at most half of the model's room: its translation must fit too."""
+        codec = self.codec
+        room = (codec.max_length + sum(codec.source_frame)) // 2
+        parts = {}
+        for text, ids in zip(texts, codec.encode_source(texts) if texts else [], strict=True):
+            split = [ids]
+            if len(ids) > room:
+                split = codec.encode_source(
+                    split_text(text, lambda p: len(codec.encode_source([p])[0]) <= room)
+                )
+            parts[text] = [tuple(part) for part in split]
+        return parts
+
+    def batches(self, sources: list[tuple[int, ...]]) -> Iterator[tuple[list[tuple[int, ...]], int]]:
+        for limit, same_limit in groupby(sources, lambda source: output_limit(self.codec, len(source))):
+            group = list(same_limit)
+            # However short a source is, its row needs a full vector of logits.
+            lengths = [max(len(source), 16) * self.num_beams for source in group]
+            for batch in cut_batches(lengths, self.max_tokens):
+                yield group[batch], limit
+
+    def join(self, parts: list[Translation]) -> Translation:
+        text = join_parts([part.text for part in parts], self.codec.target_lang)
+        return Translation(text, any(part.hit_limit for part in parts), len(parts))
+
+    def generate(self, sources: list[list[int]], limit: int) -> list[list[int]]:
+        """Each source's output ids, at most `limit`, from after the start token up to the end token."""
+        model = self.translator.model
+        ids, mask = self.codec.pad(sources)
+        settings = {
+            "input_ids": ids.to(model.device),
+            "attention_mask": mask.to(model.device),
+            "num_beams": self.num_beams,
+            "max_length": limit + 1,
+            "max_new_tokens": None,
+            "do_sample": False,
+            "num_return_sequences": 1,
+            "return_dict_in_generate": False,
+            "use_cache": True,
+        }
+        with inference(model, self.precision):
+            if self.can_drop_rows():
+                return model.generate(**settings, custom_generate=search)
+            padded = model.generate(**settings)[:, 1:].tolist()
+        ends = end_tokens(model.generation_config)
+        return [row[: next((i + 1 for i, token in enumerate(row) if token in ends), limit)] for row in padded]
+
+    def can_drop_rows(self) -> bool:
+        """Whether our search suits the model. Otherwise the stock one runs."""
+        model = self.translator.model
+        config = model.generation_config
+        return (
+            self.translator.network.head is not None
+            and not (hasattr(model, "active_peft_config") and model.active_peft_config.is_prompt_learning)
+            and all(getattr(config, name, None) in (None, off) for name, off in ROW_BOUND_SETTINGS.items())
+        )
+
+
+def engine_class(name: str) -> type[Engine]:
+    if name == "ctranslate2":
+        from robust_mt.evaluation.ctranslate2 import CTranslate2Engine
+
+        return CTranslate2Engine
+    if name != Engine.name:
+        raise unknown("engine", name, [Engine.name, "ctranslate2"])
+    return Engine
+
+
+def translate_texts(
+    translator: Translator,
+    texts: Iterable[str],
+    *,
+    num_beams: int = 1,
+    precision: str | None = None,
+    engine: str = "transformers",
+) -> list[str]:
+    """Translate texts of any length, in order. The model's weights and mode and the RNG are left as found.
+
+    `precision` is fp32, bf16 or fp16. The default is fp32 on a CPU, and the fastest safe one on a GPU.
+    """
+    return [output.text for output in engine_class(engine)(translator, num_beams, precision).translate(texts)]
