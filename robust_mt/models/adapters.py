@@ -1,0 +1,49 @@
+"""Training part of a model: LoRA adapters, or the encoder alone."""
+
+import copy
+from typing import TYPE_CHECKING
+
+from torch import nn
+from transformers import PreTrainedModel
+
+from robust_mt.errors import RobustMTError
+from robust_mt.models.network import Network
+
+if TYPE_CHECKING:
+    from peft import PeftModel
+
+
+def add_lora(
+    model: PreTrainedModel, rank: int, alpha: float, dropout: float, encoder_only: bool = False
+) -> "PeftModel":
+    """Put an adapter on every linear layer but the output head, in place, and freeze the rest."""
+    from peft import LoraConfig, get_peft_model
+
+    if rank < 1 or alpha <= 0 or not 0 <= dropout < 1:
+        raise RobustMTError(
+            "LoRA needs a rank of at least 1, an alpha above 0 and a dropout from 0 to below 1."
+        )
+    scope = set((model.get_encoder() if encoder_only else model).modules()) - {model.get_output_embeddings()}
+    targets = [
+        name for name, layer in model.named_modules() if isinstance(layer, nn.Linear) and layer in scope
+    ]
+    config = LoraConfig(
+        task_type="SEQ_2_SEQ_LM", r=rank, lora_alpha=alpha, lora_dropout=dropout, target_modules=targets
+    )
+    return get_peft_model(model, config)
+
+
+def merged_copy(model: "PeftModel") -> PreTrainedModel:
+    """A plain model with the adapters folded in. It is built on the CPU, as a GPU may not hold two."""
+    on_cpu = {id(p): nn.Parameter(p.detach().to("cpu", copy=True), False) for p in model.parameters()}
+    return copy.deepcopy(model, on_cpu).merge_and_unload()
+
+
+def freeze_all_but_encoder(model: PreTrainedModel, embeddings: bool = False) -> None:
+    """Freeze the decoder and the head. Source embeddings, which most models share with both, train only if asked."""
+    trained = set(model.get_encoder().parameters())
+    if not embeddings:
+        trained -= set(Network(model).embedding("source").parameters())
+    for parameter in model.parameters():
+        if parameter not in trained:
+            parameter.requires_grad_(False)

@@ -1,0 +1,132 @@
+"""Text to ids and back, for one model and one direction."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import torch
+from transformers import ByT5Tokenizer, PreTrainedConfig, PreTrainedTokenizerBase
+
+from robust_mt.errors import RobustMTError
+from robust_mt.languages import base_language
+from robust_mt.models.direction import MADLAD_TAG, MARIAN_TAG, Direction
+from robust_mt.models.segmenters import Side, build_segmenters, vocabulary
+
+SIDES: tuple[Side, Side] = ("source", "target")
+
+
+class Codec:
+    """A tokenizer with its prefix and language tags. It is picklable and holds no model, so workers can have it."""
+
+    def __init__(
+        self,
+        tokenizer: PreTrainedTokenizerBase,
+        config: PreTrainedConfig,
+        direction: Direction,
+        decoder_start_id: int | None,
+    ) -> None:
+        self.tokenizer = tokenizer
+        self.direction = direction
+        self.source_lang = base_language(direction.source_lang)
+        self.target_lang = base_language(direction.target_lang)
+        self.source_prefix = direction.source_prefix
+        self.pad_id: int = tokenizer.pad_token_id
+        self.max_length = _max_length(config, tokenizer)
+
+        vocabularies = {side: vocabulary(tokenizer, side) for side in SIDES}
+        controls = _control_tokens(tokenizer, vocabularies["source"])
+        self.source_unk_id = vocabularies["source"].get(tokenizer.unk_token)
+        self.target_unk_id = vocabularies["target"].get(tokenizer.unk_token)
+        self._segmenters = build_segmenters(tokenizer, controls)
+        self._sizes = _embedding_rows(config)
+        self._reserved = {
+            side: set(range(self._sizes[side])) - {i for token, i in ids.items() if token not in controls}
+            for side, ids in vocabularies.items()
+        }
+
+        self._frames = {side: _frame(tokenizer, side) for side in SIDES}
+        prefix = self.source_prefix if isinstance(tokenizer, ByT5Tokenizer) else self.source_prefix.rstrip()
+        self._frames["source"][0].extend(tokenizer(prefix, add_special_tokens=False).input_ids)
+        before, after = self._frames["target"]
+        self.source_frame = len(self._frames["source"][0]), len(self._frames["source"][1])
+        self.target_frame = len(before), len(after)
+        self.forced_bos_id = before[0] if before else None
+        # mBART starts from the last label: the end token, or in mBART-25 the language.
+        start = after[-1] if config.model_type == "mbart" else decoder_start_id
+        if start is None or self.pad_id is None:
+            raise RobustMTError("This model needs a `decoder_start_token_id`, and its tokenizer a pad token.")
+        self.decoder_start_id: int = start
+
+    def encode_source(self, texts: Iterable[str]) -> list[list[int]]:
+        """Ids with the prefix, tags and end token. Nothing is cut, and text never becomes a control token."""
+        return self._encode(texts, "source")
+
+    def encode_target(self, texts: Iterable[str]) -> list[list[int]]:
+        """Labels, with the language tag and end token."""
+        return self._encode(texts, "target")
+
+    def _encode(self, texts: Iterable[str], side: Side) -> list[list[int]]:
+        before, after = self._frames[side]
+        return [before + ids + after for ids in self._segmenters[side](list(texts))]
+
+    def decode(self, rows: Iterable[Sequence[int]]) -> list[str]:
+        """Target ids to text, without padding, tags and other control tokens."""
+        reserved = self._reserved["target"]
+        kept = ([i for i in map(int, row) if i >= 0 and i not in reserved] for row in rows)
+        return [self.tokenizer.decode(ids) for ids in kept]
+
+    def decoder_input(self, labels: list[int]) -> list[int]:
+        """What the decoder reads when it is to write `labels`: the same prefix as `generate` gives it."""
+        return [self.decoder_start_id, *labels][:-1]
+
+    def vocab_size(self, side: Side) -> int:
+        """Rows of this side's embedding, which can outnumber the tokenizer's tokens."""
+        return self._sizes[side]
+
+    def reserved_ids(self, side: Side) -> set[int]:
+        """Ids that are no text: special tokens, tags, sentinels and rows with no token."""
+        return set(self._reserved[side])
+
+    def pad(
+        self, rows: Sequence[Sequence[int]], value: int | None = None
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """Ids padded on the right with `value` (the pad token by default), and a mask of 1 at the real ones."""
+        lengths = np.array([len(row) for row in rows], dtype=np.int64)
+        mask = np.arange(lengths.max(initial=0)) < lengths[:, None]
+        ids = np.full(mask.shape, self.pad_id if value is None else value, dtype=np.int64)
+        ids[mask] = [i for row in rows for i in row]
+        return torch.from_numpy(ids), torch.from_numpy(mask).long()
+
+
+def _control_tokens(tokenizer: PreTrainedTokenizerBase, tokens: Iterable[str]) -> set[str]:
+    return {
+        *tokenizer.all_special_tokens,
+        *(token.content for token in tokenizer.added_tokens_decoder.values() if token.special),
+        *getattr(tokenizer, "lang_token_to_id", ()),
+        *(
+            token
+            for token in tokens
+            if MARIAN_TAG.fullmatch(token) or MADLAD_TAG.fullmatch(token) or "<extra_id_" in token
+        ),
+    }
+
+
+def _frame(tokenizer: PreTrainedTokenizerBase, side: Side) -> tuple[list[int], list[int]]:
+    """The ids that the tokenizer puts before and after a text."""
+    probe = {"text" if side == "source" else "text_target": "a"}
+    whole, body = tokenizer(**probe).input_ids, tokenizer(**probe, add_special_tokens=False).input_ids
+    start = next(i for i in range(len(whole)) if whole[i : i + len(body)] == body)
+    return whole[:start], whole[start + len(body) :]
+
+
+def _embedding_rows(config: PreTrainedConfig) -> dict[Side, int]:
+    if hasattr(config, "encoder") and hasattr(config, "decoder"):
+        return {"source": config.encoder.vocab_size, "target": config.decoder.vocab_size}
+    shared = getattr(config, "share_encoder_decoder_embeddings", True)
+    return {"source": config.vocab_size, "target": config.vocab_size if shared else config.decoder_vocab_size}
+
+
+def _max_length(config: PreTrainedConfig, tokenizer: PreTrainedTokenizerBase) -> int:
+    """The size of the position table or, for relative positions, the length that the family was trained on."""
+    usual = 1024 if isinstance(tokenizer, ByT5Tokenizer) else 512
+    stated = getattr(config, "max_position_embeddings", None) or getattr(config, "n_positions", None)
+    return stated or usual

@@ -1,0 +1,116 @@
+"""A model seen as encoder, decoder and output head, so that a loss need never hold the full logits."""
+
+import logging
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from transformers.modeling_outputs import BaseModelOutput
+
+from robust_mt.models.segmenters import Side
+
+logger = logging.getLogger(__name__)
+
+LINEAR_HEADS = {"marian", "t5", "mt5", "mbart", "m2m_100"}
+# Set on a model whose logits turned out not to be its family's, so that every view of it knows.
+OWN_LOGITS = "_robust_mt_own_logits"
+
+
+class Head(NamedTuple):
+    """`logits = hidden @ weight.T + bias`. The row `frozen_row` of `weight` must get no gradient."""
+
+    weight: Tensor
+    bias: Tensor | None
+    frozen_row: int | None
+
+
+class Network:
+    """A view of a model, bare or wrapped by peft. It owns nothing, so it is cheap to build."""
+
+    def __init__(self, model: nn.Module) -> None:
+        self.model = model
+        inner = getattr(model, "module", model)
+        self._core = inner.get_base_model() if hasattr(inner, "get_base_model") else inner  # type: ignore[operator]
+
+    def encode(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
+        """The encoder's states, `[batch, source, width]`."""
+        return self._core.get_encoder()(input_ids=input_ids, attention_mask=attention_mask)[0]
+
+    def decode(self, decoder_input_ids: Tensor, encoder_states: Tensor, attention_mask: Tensor) -> Tensor:
+        """What the head reads, `[batch, target, width]`, or the logits themselves if `head` is None.
+
+        `attention_mask` is the source's. Targets are padded on the right, so the causal mask hides their padding.
+        """
+        if self.head is None:
+            return self._own_logits(decoder_input_ids, encoder_states, attention_mask)
+        hidden = self._core.get_decoder()(
+            input_ids=decoder_input_ids,
+            encoder_hidden_states=encoder_states,
+            encoder_attention_mask=attention_mask,
+            use_cache=False,
+        )[0]
+        config = self._core.config
+        if config.model_type == "t5" and config.scale_decoder_outputs:
+            return hidden * config.d_model**-0.5
+        return hidden
+
+    @property
+    def head(self) -> Head | None:
+        """Read afresh each time, because sharding swaps a module's weights."""
+        config, layer = self._core.config, self._core.get_output_embeddings()
+        if config.model_type not in LINEAR_HEADS or hasattr(self._core, OWN_LOGITS):
+            return None
+        # An adapter or a quantized layer in this place computes more than its `weight` shows.
+        if not isinstance(layer, nn.Linear) or not layer.weight.is_floating_point():
+            return None
+        bias = getattr(self._core, "final_logits_bias", None)
+        # Marian starts decoding from the pad row, which CTranslate2 and Marian itself take to be zero.
+        frozen_row = config.pad_token_id if config.model_type == "marian" else None
+        return Head(layer.weight, None if bias is None else bias[0], frozen_row)
+
+    def embedding(self, side: Side) -> nn.Module:
+        """The module that this side's forward pass calls. The model's `get_input_embeddings()` often is not."""
+        stack = self._core.get_encoder() if side == "source" else self._core.get_decoder()
+        return stack.embed_tokens if hasattr(stack, "embed_tokens") else stack.get_input_embeddings()
+
+    def check_head(self) -> None:
+        """Compare `head` with the model's own logits on three tokens, and use those from now on if they differ."""
+        if (head := self.head) is None:
+            return
+        ids = torch.arange(4, 7, device=head.weight.device)[None]
+        mask = torch.ones_like(ids)
+        modes = {module: module.training for module in self.model.modules()}
+        self.model.eval()
+        try:
+            # LayerDrop draws a number even when it is off.
+            with torch.no_grad(), torch.random.fork_rng(devices=[]):
+                states = self.encode(ids, mask)
+                ours = (self.decode(ids, states, mask).to(head.weight.dtype) @ head.weight.T).float()
+                own = self._own_logits(ids, states, mask).float()
+        finally:
+            for module, training in modes.items():
+                module.training = training
+        if head.bias is not None:
+            ours = ours + head.bias
+        # Loose enough for half precision; a missed scale or bias is far outside it.
+        if (ours - own).norm() > 0.02 * own.norm():
+            logger.warning(
+                "This model's logits are not its family's usual ones, so training takes more memory."
+            )
+            setattr(self._core, OWN_LOGITS, True)
+
+    def _own_logits(
+        self, decoder_input_ids: Tensor, encoder_states: Tensor, attention_mask: Tensor
+    ) -> Tensor:
+        # `forward`, not a call: a trainer may already be inside the model's own call and its hooks.
+        return (
+            type(self._core)
+            .forward(
+                self._core,
+                attention_mask=attention_mask,
+                encoder_outputs=BaseModelOutput(last_hidden_state=encoder_states),
+                decoder_input_ids=decoder_input_ids,
+                use_cache=False,
+            )
+            .logits
+        )

@@ -1,0 +1,55 @@
+"""A model together with the codec for one direction."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from transformers import PreTrainedModel
+
+from robust_mt.models.codec import Codec
+from robust_mt.models.direction import CONFIG_KEY
+from robust_mt.models.network import Network
+from robust_mt.models.quiet import quietly
+
+# An adapter has no config of the model's to keep its direction in.
+DIRECTION_FILE = "direction.json"
+
+
+@dataclass
+class Translator:
+    """`name` is the Hub id or, for a local model, its folder's name without the path."""
+
+    name: str
+    model: PreTrainedModel
+    codec: Codec
+
+    @property
+    def network(self) -> Network:
+        return Network(self.model)
+
+    def save(self, folder: str | Path, merge: bool = True) -> None:
+        """Write a plain checkpoint that remembers its direction, or with `merge=False` a LoRA model's adapter.
+
+        The model in memory is left as it is.
+        """
+        model, folder = self.model, Path(folder)
+        folder.mkdir(parents=True, exist_ok=True)
+        direction = asdict(self.codec.direction)
+        setattr(model.config, CONFIG_KEY, direction)
+        if hasattr(model, "merge_and_unload"):
+            if merge:
+                from robust_mt.models.adapters import merged_copy
+
+                model = merged_copy(model)
+            else:
+                (folder / DIRECTION_FILE).write_text(json.dumps(direction, indent=2), encoding="utf-8")
+        # Trainer turns the cache off in the config, which would slow everyone who decodes with the checkpoint.
+        use_cache = getattr(model.config, "use_cache", True)
+        model.config.use_cache = True
+        try:
+            with quietly():
+                model.save_pretrained(folder)
+                model.generation_config.save_pretrained(folder)
+                self.codec.tokenizer.save_pretrained(folder)
+        finally:
+            model.config.use_cache = use_cache
