@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from robust_mt import __version__
-from robust_mt.errors import RobustMTError
+from robust_mt.errors import RobustMTError, unknown
 
 VERBS = {
     "demo": "train t5-small on a small built-in corpus and report the result",
@@ -39,7 +39,14 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
             module = import_module(f"{__name__}.{name}")
             module.add_arguments(verb)
             verb.set_defaults(run=module.run)
-    return parser.parse_args(argv)
+    args, strays = parser.parse_known_args(argv)
+    if strays:
+        flags = {flag for flag in verbs.choices[args.verb]._option_string_actions if "_" not in flag}
+        stray = next((word for word in strays if word.startswith("--")), None)
+        if stray is None:
+            parser.error(f"unrecognized arguments: {' '.join(strays)}")
+        raise unknown("option", stray.split("=")[0], flags)
+    return args
 
 
 def main(argv: Sequence[str] | None = None) -> int:

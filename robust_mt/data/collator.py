@@ -1,0 +1,83 @@
+"""Pairs of texts in, a batch of clean and noised views out."""
+
+import random
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from robust_mt.data.token_noise import Seed, TokenNoise
+from robust_mt.models import Codec
+from robust_mt.noise import Curriculum, Noise
+
+Examples = Sequence[Mapping[str, Any]]
+
+MODEL_INPUTS = ("input_ids", "attention_mask", "decoder_input_ids", "labels")
+
+
+def collate_ids(codec: Codec, sources: list[list[int]], targets: list[list[int]]) -> dict[str, Any]:
+    """The clean view. `target_positions` indexes the real tokens of the flattened labels."""
+    input_ids, attention_mask = codec.pad(sources)
+    labels, real = codec.pad(targets, -100)
+    return {
+        "input_ids": input_ids,
+        "attention_mask": attention_mask,
+        "decoder_input_ids": codec.pad([codec.decoder_input(target) for target in targets])[0],
+        "labels": labels,
+        "target_positions": real.flatten().nonzero()[:, 0],
+    }
+
+
+@dataclass
+class CurriculumNoiseCollator:
+    """Algorithm 1 of Miao et al. (2022): draw one ratio for the step, and noise every source with it.
+
+    An example has `source` and `target`. `RobustSeq2SeqTrainer` adds `index`, `step` and `steps`, and the
+    noise is then a pure function of those, `seed` and `stage`. Without them the curriculum stands at its
+    end, and the batch's own texts seed the noise.
+
+    Args:
+        noise: None gives the clean view alone, with the step's `noise_ratio`.
+        probability: The share of the examples whose noised view is noised at all.
+    """
+
+    codec: Codec
+    noise: Noise | TokenNoise | None
+    curriculum: Curriculum
+    seed: int = 0
+    stage: int = 1
+    probability: float = 1.0
+
+    def __call__(self, examples: Examples) -> dict[str, Any]:
+        texts = [example["source"] for example in examples]
+        sources = self.codec.encode_source(texts)
+        targets = self.codec.encode_target([example["target"] for example in examples])
+        batch = collate_ids(self.codec, sources, targets)
+
+        step, steps = examples[0].get("step"), examples[0].get("steps")
+        seed: Seed = (self.seed, self.stage) if steps else (self.seed, self.stage, *texts)
+        if step is None or steps is None:
+            step, steps = 10**6 - 1, 10**6
+        batch["noise_ratio"] = ratio = self.curriculum.ratio(step, steps, seed)
+        if self.noise is None:
+            return batch
+
+        seeds = [(*seed, step, example.get("index", row)) for row, example in enumerate(examples)]
+        ratios = [ratio if self._is_noised(seed) else 0.0 for seed in seeds]
+        if isinstance(self.noise, TokenNoise):
+            noised = list(map(self.noise.source, sources, ratios, seeds))
+            prefixes = [self.codec.decoder_input(ids) for ids in map(self.noise.target, targets, seeds)]
+            batch["noised_decoder_input_ids"] = self.codec.pad(prefixes)[0]
+        else:
+            noised = self.codec.encode_source(list(map(self.noise, texts, ratios, seeds)))
+        # Noise can push a source past the model's limit. Cutting it would teach the model to invent the rest.
+        noised = [n if len(n) <= self.codec.max_length else s for n, s in zip(noised, sources, strict=True)]
+        batch["noised_input_ids"], batch["noised_attention_mask"] = self.codec.pad(noised)
+        return batch
+
+    def _is_noised(self, seed: Seed) -> bool:
+        return self.probability == 1 or random.Random(repr((*seed, "mix"))).random() < self.probability
+
+    def noised_only(self, examples: Examples) -> dict[str, Any]:
+        """The noised view under a model's own argument names: a `data_collator` for a stock trainer."""
+        batch = self(examples)
+        return {name: batch.get(f"noised_{name}", batch[name]) for name in MODEL_INPUTS}

@@ -1,0 +1,1 @@
+"""Objectives, their terms, and the chunked loss over the output head."""

@@ -1,0 +1,152 @@
+"""The output head and the terms over it, a chunk of target tokens at a time.
+
+Logits for the whole batch never exist. Each chunk's logits are overwritten by their gradient and folded
+into the gradients of the hidden states and the head, so the backward pass only has to scale those.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from robust_mt.losses.formula import Summand
+from robust_mt.losses.output_terms import OUTPUT_TERMS, Distribution, Targets
+from robust_mt.models.network import Head
+
+# A view's hidden states at the real target tokens, and its head. With no head, the states are logits.
+Projection = tuple[Tensor, Head | None]
+
+
+def chunk_sizes(vocabulary: int, device: torch.device) -> tuple[int, int]:
+    """Tokens for one matrix product, and tokens for one sweep of the element-wise work.
+
+    Products need enough rows to repay reading the head. On a CPU a sweep should stay in the cache; on a
+    GPU it should be large enough to hide the kernel launches.
+    """
+    if device.type == "cpu":
+        return 256, max(1, 2**18 // vocabulary)
+    memory = torch.cuda.get_device_properties(device).total_memory if device.type == "cuda" else 2**33
+    rows = max(256, min(memory // 256, 2**27) // vocabulary)
+    return rows, max(64, rows // 2)
+
+
+class _Product:
+    """One view's logits, and the gradients that flow back through them."""
+
+    def __init__(self, hidden: Tensor, head: "_HeadProduct | None", needs_gradient: bool) -> None:
+        self.hidden, self.head = hidden, head
+        self.gradient = torch.empty_like(hidden) if needs_gradient else None
+
+    def logits(self, rows: slice) -> Tensor:
+        if self.head is None:
+            return self.hidden[rows].clone()
+        return torch.nn.functional.linear(self.hidden[rows].to(self.head.dtype), *self.head.operands)
+
+    def backward(self, rows: slice, gradient: Tensor) -> None:
+        if self.gradient is None:
+            return
+        self.gradient[rows] = gradient if self.head is None else gradient @ self.head.operands[0]
+        if self.head is not None:
+            self.head.backward(self.hidden[rows], gradient)
+
+
+class _HeadProduct:
+    """A head in the precision of the products, shared by the views that go through it."""
+
+    def __init__(self, head: Head, dtype: torch.dtype, needs_gradient: bool) -> None:
+        self.head, self.dtype = head, dtype
+        self.operands = head.weight.to(dtype), None if head.bias is None else head.bias.flatten().to(dtype)
+        self.weight_gradient, self.bias_gradient = (
+            torch.zeros_like(p) if needs_gradient and p is not None and p.requires_grad else None
+            for p in (head.weight, head.bias)
+        )
+
+    def backward(self, hidden: Tensor, gradient: Tensor) -> None:
+        if self.bias_gradient is not None:
+            self.bias_gradient += gradient.sum(0, dtype=self.bias_gradient.dtype)
+        if self.weight_gradient is None:
+            return
+        if self.weight_gradient.dtype == self.dtype:
+            self.weight_gradient.addmm_(gradient.T, hidden.to(self.dtype))
+        else:
+            self.weight_gradient += gradient.T @ hidden.to(self.dtype)
+        if self.head.frozen_row is not None:
+            self.weight_gradient[self.head.frozen_row].zero_()
+
+
+class _WithGradients(torch.autograd.Function):
+    """Ties a value to inputs whose gradients are already known."""
+
+    @staticmethod
+    def forward(ctx: Any, value: Tensor, gradients: list[Tensor], *inputs: Tensor) -> Tensor:
+        ctx.gradients = gradients
+        return value.clone()
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        # Scaled in place, since the head's is large. Deleting them makes a second backward pass an error.
+        gradients = ctx.gradients
+        del ctx.gradients
+        return None, None, *(gradient.mul_(upstream) for gradient in gradients)
+
+
+def _sweep(
+    summands: Sequence[Summand], logits: dict[str, Tensor], trained: set[str], targets: Targets
+) -> Tensor:
+    """The terms' values on a block of tokens. The trained views' logits become their gradients."""
+    views = {name: Distribution(block, name in trained) for name, block in logits.items()}
+    values = [OUTPUT_TERMS[s.term](targets, s.weight, *(views[name] for name in s.views)) for s in summands]
+    for name, view in views.items():
+        if view.gradient is not None:
+            logits[name].copy_(view.gradient)
+    return torch.stack(values)
+
+
+def chunked_loss(
+    summands: Sequence[Summand], views: Mapping[str, Projection], labels: Tensor, smoothing: float = 0.0
+) -> tuple[Tensor, Tensor]:
+    """The weighted sum of the terms over all tokens, and each term's own sum (without gradient).
+
+    Under autocast the products run in its precision; distributions and sums are always fp32 or wider.
+    """
+    device = labels.device
+    views = {name: views[name] for summand in summands for name in summand.views}
+    trained = {name for name, (hidden, _) in views.items() if hidden.requires_grad}
+    autocast = torch.get_autocast_dtype(device.type) if torch.is_autocast_enabled(device.type) else None
+
+    with torch.no_grad(), torch.autocast(device.type, enabled=False):
+        heads: dict[int, _HeadProduct] = {}
+        products = {}
+        for name in sorted(views, key=lambda name: name not in trained):
+            hidden, head = views[name]
+            if head is not None and id(head.weight) not in heads:
+                heads[id(head.weight)] = _HeadProduct(head, autocast or head.weight.dtype, name in trained)
+            products[name] = _Product(hidden, heads[id(head.weight)] if head else None, name in trained)
+
+        chunk, block = chunk_sizes(len(head.weight) if head else hidden.shape[-1], device)
+        values = []
+        for start in range(0, len(labels), chunk):
+            rows = slice(start, start + chunk)
+            logits = {name: product.logits(rows) for name, product in products.items()}
+            for offset in range(0, len(labels[rows]), block):
+                part = slice(offset, offset + block)
+                blocks = {name: view[part] for name, view in logits.items()}
+                values.append(_sweep(summands, blocks, trained, Targets(labels[rows][part], smoothing)))
+            for name, product in products.items():
+                product.backward(rows, logits.pop(name))
+        sums = torch.stack(values).sum(0)
+        total = torch.stack([s.weight * value for s, value in zip(summands, sums, strict=True)]).sum()
+
+    pairs: list[tuple[Tensor | None, Tensor | None]] = [(p.hidden, p.gradient) for p in products.values()]
+    for shared in heads.values():
+        pairs += [(shared.head.weight, shared.weight_gradient), (shared.head.bias, shared.bias_gradient)]
+    known = [(tensor, gradient) for tensor, gradient in pairs if gradient is not None]
+    return _WithGradients.apply(total, [g for _, g in known], *(tensor for tensor, _ in known)), sums
+
+
+def chunked_cross_entropy(hidden: Tensor, head: Head | None, labels: Tensor, smoothing: float = 0.0) -> Tensor:
+    """Cross-entropy summed over tokens, for `hidden` of shape [tokens, width]."""
+    return chunked_loss([Summand(1.0, "ce", ("clean",))], {"clean": (hidden, head)}, labels, smoothing)[0]

@@ -1,0 +1,114 @@
+"""The loss of a stage: a weighted sum of named terms over views of one batch."""
+
+import copy
+import inspect
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import pad
+
+from robust_mt.errors import RobustMTError, unknown
+from robust_mt.losses.chunked import chunked_loss
+from robust_mt.losses.formula import Summand, parse_formula
+from robust_mt.losses.hook import Batch, Losses, LossHook, at_targets
+from robust_mt.losses.output_terms import OUTPUT_TERMS
+from robust_mt.losses.state_terms import STATE_TERMS, View
+from robust_mt.models.network import Network
+
+if TYPE_CHECKING:
+    from transformers import Trainer
+
+
+def check_terms(summands: Sequence[Summand]) -> None:
+    for summand in summands:
+        if summand.term in OUTPUT_TERMS:
+            arity = len(inspect.signature(OUTPUT_TERMS[summand.term]).parameters) - 2
+        elif summand.term in STATE_TERMS:
+            arity = len(inspect.signature(STATE_TERMS[summand.term]).parameters)
+        else:
+            raise unknown("objective term", summand.term, [*OUTPUT_TERMS, *STATE_TERMS])
+        if len(summand.views) != arity:
+            raise RobustMTError(f"The term {summand.term} takes {arity} view(s), not {len(summand.views)}.")
+
+
+def _stack(tensors: Sequence[Tensor], value: int) -> Tensor:
+    width = max(tensor.shape[1] for tensor in tensors)
+    return torch.cat([pad(tensor, (0, width - tensor.shape[1]), value=value) for tensor in tensors])
+
+
+def run_views(network: Network, batch: Batch, names: Sequence[str]) -> dict[str, View]:
+    """Send the named views through the model as one batch. Each gets its own dropout."""
+    if not names:
+        return {}
+    prefixes = ["noised_" if name == "noised" else "" for name in names]
+    ids = _stack([batch[f"{prefix}input_ids"] for prefix in prefixes], network.model.config.pad_token_id or 0)
+    mask = _stack([batch[f"{prefix}attention_mask"] for prefix in prefixes], 0)
+    prefix_ids = [batch.get(f"{prefix}decoder_input_ids", batch["decoder_input_ids"]) for prefix in prefixes]
+    encoded = network.encode(ids, mask)
+    decoded = network.decode(torch.cat(prefix_ids), encoded, mask)
+    lengths = (batch["labels"] >= 0).sum(1)
+    parts = zip(names, *(tensor.chunk(len(names)) for tensor in (encoded, mask, decoded)), strict=True)
+    return {name: View(e, m, at_targets(d, batch), lengths) for name, e, m, d in parts}
+
+
+class Objective(LossHook):
+    """A formula such as Equation 1 of Miao et al. (2022): `ce(noised) + alpha * kl(noised, clean)`.
+
+    The views are `clean` and `noised`; `detached`, the clean view without gradient; and `teacher`, the
+    clean view of a frozen model. That model is `teacher`, or else the model as it is when training starts.
+    """
+
+    def __init__(
+        self, formula: str, alpha: float = 1.0, label_smoothing: float = 0.0, teacher: nn.Module | None = None
+    ) -> None:
+        self.summands = parse_formula(formula, alpha)
+        check_terms(self.summands)
+        self.label_smoothing = label_smoothing
+        self.views = {view for summand in self.summands for view in summand.views}
+        self.teacher = teacher
+
+    def prepare(self, trainer: "Trainer", restored: bool) -> None:
+        if "teacher" not in self.views:
+            return
+        teacher = copy.deepcopy(trainer.model if self.teacher is None else self.teacher)
+        teacher.requires_grad_(False).eval()
+        if dtype := {"bf16": torch.bfloat16, "fp16": torch.float16}.get(trainer.args.mixed_precision):
+            # Autocast would round these weights at every step. New parameters leave tied embeddings alone.
+            for module in teacher.modules():
+                if isinstance(module, nn.Linear):
+                    module.weight = nn.Parameter(module.weight.to(dtype), requires_grad=False)
+        self.teacher = teacher.to(trainer.args.device)
+
+    def passes(self, network: Network, batch: Batch) -> Sequence[Callable[[], Losses]]:
+        return [lambda: self(network, batch)]
+
+    def __call__(self, network: Network, batch: Batch) -> Losses:
+        networks = dict.fromkeys(self.views, network)
+        with torch.no_grad():
+            views = run_views(network, batch, sorted(self.views & {"detached"}))
+            if "teacher" in self.views:
+                if self.teacher is None:
+                    raise RobustMTError("An objective with a teacher view needs `teacher=` outside a trainer.")
+                networks["teacher"] = Network(self.teacher)
+                views |= run_views(networks["teacher"], batch, ["teacher"])
+        views |= run_views(network, batch, sorted(self.views & {"clean", "noised"}))
+
+        parts, values = [], {}
+        if over_head := [summand for summand in self.summands if summand.term in OUTPUT_TERMS]:
+            projections = {name: (view.decoder_states, networks[name].head) for name, view in views.items()}
+            labels = at_targets(batch["labels"], batch)
+            loss, sums = chunked_loss(over_head, projections, labels, self.label_smoothing)
+            parts.append(loss)
+            values |= dict(zip(over_head, sums, strict=True))
+        for summand in self.summands:
+            if summand.term in STATE_TERMS:
+                value = STATE_TERMS[summand.term](*(views[name] for name in summand.views))
+                parts.append(summand.weight * value)
+                values[summand] = value.detach()
+
+        uses = Counter(summand.term for summand in self.summands)
+        logged = {s.term if uses[s.term] == 1 else "_".join((s.term, *s.views)): v for s, v in values.items()}
+        return {"loss": torch.stack(parts).sum(), **logged}

@@ -1,0 +1,72 @@
+"""Terms over next-token distributions, each with its gradient by the logits.
+
+The gradients are written out so that a block of logits can be dropped as soon as it has been used.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+
+class Distribution:
+    """One view's next-token distributions for a block of target tokens, and the gradient by its logits."""
+
+    def __init__(self, logits: Tensor, needs_gradient: bool) -> None:
+        self.log_probs = logits.log_softmax(-1, dtype=torch.promote_types(logits.dtype, torch.float32))
+        self.needs_gradient = needs_gradient
+        self.gradient: Tensor | None = None
+
+    @cached_property
+    def probs(self) -> Tensor:
+        # The floor keeps denormal numbers, which some processors handle slowly, out of the products.
+        return self.log_probs.clamp_min(-60).exp_()
+
+    def add_gradient(self, gradient: Tensor, weight: float) -> Tensor:
+        """Add `weight * gradient`, and return the running sum, which the caller may add to in place."""
+        if self.gradient is None:
+            self.gradient = gradient * weight
+        else:
+            self.gradient.add_(gradient, alpha=weight)
+        return self.gradient
+
+
+@dataclass(frozen=True)
+class Targets:
+    labels: Tensor
+    smoothing: float
+
+
+# (targets, weight, *distributions) -> the unweighted sum over the block
+OutputTerm = Callable[..., Tensor]
+
+
+def cross_entropy(targets: Targets, weight: float, p: Distribution) -> Tensor:
+    """`-log P(y)`, with label smoothing."""
+    labels, smoothing = targets.labels[:, None], targets.smoothing
+    share = smoothing / p.log_probs.shape[-1]
+    value = -(1 - smoothing) * p.log_probs.gather(1, labels).sum()
+    if smoothing:
+        value -= share * p.log_probs.sum()
+    if p.needs_gradient:
+        gradient = p.add_gradient(p.probs, weight)
+        gradient.scatter_add_(1, labels, gradient.new_full(labels.shape, -weight * (1 - smoothing)))
+        if smoothing:
+            gradient.sub_(weight * share)
+    return value
+
+
+def kl_divergence(targets: Targets, weight: float, p: Distribution, q: Distribution) -> Tensor:
+    """`KL(P || Q)`, with gradients to both sides, as in Miao et al. (2022)."""
+    pointwise = (p.log_probs - q.log_probs).mul_(p.probs)
+    divergence = pointwise.sum(-1, keepdim=True)
+    if p.needs_gradient:
+        p.add_gradient(pointwise, weight).addcmul_(p.probs, divergence, value=-weight)
+    if q.needs_gradient:
+        q.add_gradient(q.probs, weight).sub_(p.probs, alpha=weight)
+    return divergence.sum()
+
+
+OUTPUT_TERMS: dict[str, OutputTerm] = {"ce": cross_entropy, "kl": kl_divergence}

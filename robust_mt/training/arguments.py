@@ -1,0 +1,55 @@
+"""The arguments of one stage."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import Seq2SeqTrainingArguments
+
+from robust_mt.errors import RobustMTError
+from robust_mt.models.precision import choose_precision
+from robust_mt.training.settings import StageSettings, key
+
+
+@dataclass
+class RobustTrainingArguments(StageSettings, Seq2SeqTrainingArguments):
+    """`Seq2SeqTrainingArguments` with the objective, the noise and token-budget batches."""
+
+    stage: int = key(1, "the stage's number, which is logged and seeds the noise")
+    first_batch: int = key(0, "where in the sequence of batches this stage starts")
+
+    per_device_train_batch_size: int = key(2048, "the most sentences in a batch; max_tokens sets its size")
+    remove_unused_columns: bool = key(False, "the collator reads the text columns")
+    logging_nan_inf_filter: bool = key(False, "a non-finite loss stops training instead of being hidden")
+    ddp_find_unused_parameters: bool | None = key(True, "LayerDrop and hooks leave weights unused in a pass")
+
+    def __post_init__(self) -> None:
+        # Transformers allows bf16 on a CPU only when it is told that there is no accelerator.
+        self.use_cpu: bool = self.use_cpu or not torch.accelerator.is_available()
+        self.use_cpu |= os.environ.get("ACCELERATE_USE_CPU", "").lower() == "true"
+        super().__post_init__()
+        self.mixed_precision: str
+        if self.precision == "auto" and self.mixed_precision in ("bf16", "fp16"):
+            self.precision = "bf16" if self.mixed_precision == "bf16" else "fp16"
+
+    def settle_precision(self, model: torch.nn.Module) -> None:
+        """Decide `auto` for this model and device, and refuse a choice that would overflow."""
+        if self.precision == "auto":
+            wide = next(model.parameters()).dtype == torch.float64
+            self.precision = "fp32" if wide else choose_precision(model, self.device)
+        if self.precision == "fp16" and self.device.type == "cpu":
+            raise RobustMTError("fp16 training needs a GPU. Leave the precision on auto.")
+        self.bf16, self.fp16 = self.precision == "bf16", self.precision == "fp16"
+        self.mixed_precision = "no" if self.precision == "fp32" else self.precision
+
+
+def stage_arguments(settings: dict[str, Any], folder: Path) -> RobustTrainingArguments:
+    """A recipe's settings as one stage's arguments, without those that the run itself carries out."""
+    run_does = ("name", "share", "push_to_hub", "hub_token", "save_total_limit", "load_best_model_at_end")
+    values = {name: value for name, value in settings.items() if name not in run_does}
+    try:
+        return RobustTrainingArguments(**values | {"output_dir": str(folder)})
+    except (ValueError, ImportError) as error:
+        raise RobustMTError(f"Transformers refuses these settings: {error}") from None

@@ -1,0 +1,76 @@
+"""What a run leaves its user: the model, the summary and the report."""
+
+from pathlib import Path
+from typing import Any
+
+from robust_mt.data.corpus import Corpus
+from robust_mt.evaluation import evaluate_robustness
+from robust_mt.files import replacing
+from robust_mt.models import Translator
+from robust_mt.noise import Noise
+from robust_mt.publish import write_model_card
+from robust_mt.training.arguments import RobustTrainingArguments
+from robust_mt.training.faults import writing
+from robust_mt.training.recipe import Recipe
+from robust_mt.training.run_folder import FORMAT_VERSION, SUMMARY, write_json
+from robust_mt.training.selection import METRIC_NAMES, Selection
+from robust_mt.training.stages import Orchestrator, Record
+
+
+def _outcome(records: list[Record], selection: Selection) -> str:
+    final, metric = records[-1], METRIC_NAMES[selection.metric]
+    if final["checkpoint"] is None:
+        return (
+            "No checkpoint beat the original on the validation set while keeping its clean score within "
+            f"{selection.margin:g} {metric}. The delivered model is the original, unchanged."
+        )
+    chosen = next(record for record in records if record["checkpoint"] == final["checkpoint"])
+    return f"The delivered model is step {chosen['best_step']} of stage {chosen['stage']}, chosen by {metric}."
+
+
+def deliver(orchestrator: Orchestrator, records: list[Record]) -> dict[str, Any]:
+    """Write `model/`, and then the summary, which marks the training as finished."""
+    folder, recipe, selection = orchestrator.folder, orchestrator.recipe, orchestrator.selection
+    if not (folder / "model").exists():
+        translator = orchestrator.model_from(records[-1]["checkpoint"])
+        with writing(f"the model in {folder}"), replacing(folder / "model") as partial:
+            translator.save(partial, merge=recipe.run.merge_lora)
+    name = orchestrator.original.name
+    summary = {
+        "format_version": FORMAT_VERSION,
+        "base_model": name if name == recipe.run.model and not Path(name).exists() else None,
+        "outcome": _outcome(records, selection),
+        "delivered": records[-1]["checkpoint"] or "original",
+        "metric": selection.metric,
+        "original_scores": selection.original,
+        "target_tokens": sum(record["target_tokens"] for record in records),
+        "train_seconds": sum(record["train_seconds"] for record in records),
+        "stages": records,
+    }
+    write_json(folder / SUMMARY, summary)
+    return summary
+
+
+def write_report(
+    folder: Path,
+    recipe: Recipe,
+    args: RobustTrainingArguments,
+    original: Translator,
+    tests: list[Corpus],
+    noise: Noise,
+    summary: dict[str, Any],
+) -> Any:
+    """The original and the delivered model, on the tests as given and under the noise trained on."""
+    report = evaluate_robustness(
+        {"original": original, "robust": folder / "model"},
+        tests,
+        noise=[noise],
+        ratios=[args.max_noise_ratio or noise.default_ratio],
+        num_beams=args.generation_num_beams or 1,
+        max_sentences=recipe.run.max_test_pairs,
+        trust_remote_code=recipe.run.trust_remote_code,
+        training=summary,
+        output_dir=folder,
+    )
+    write_model_card(folder)
+    return report

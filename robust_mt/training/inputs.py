@@ -1,0 +1,92 @@
+"""What a run starts from: the model, the corpora and the noise, read and checked before any training."""
+
+import atexit
+import logging
+import shutil
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+import xxhash
+from accelerate import PartialState
+
+from robust_mt.data.corpus import Corpus, read_corpus
+from robust_mt.errors import RobustMTError
+from robust_mt.models import Translator, load_translator
+from robust_mt.models.scratch import build_marian
+from robust_mt.training.recipe import Recipe
+
+logger = logging.getLogger(__name__)
+
+SCRATCH = "scratch:"
+VOCABULARY_PAIRS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Inputs:
+    original: Translator
+    train: list[Corpus]
+    valid: Corpus | None
+    tests: list[Corpus]
+
+    def fingerprints(self) -> dict[str, Any]:
+        """What must be the same when the run resumes, beside its recipe."""
+        weights = xxhash.xxh3_64()
+        for parameter in self.original.model.parameters():
+            weights.update(parameter.detach().cpu().flatten().view(torch.uint8).numpy())
+        return {
+            "model": weights.hexdigest(),
+            "training data": [corpus.fingerprint for corpus in self.train],
+            "validation data": self.valid and self.valid.fingerprint,
+            "test data": [corpus.fingerprint for corpus in self.tests],
+            "number of processes": PartialState().num_processes,
+        }
+
+
+def as_corpora(data: Any) -> list[Any]:
+    """`train` and `test` are one corpus or a list of them. A list of (source, target) tuples is one."""
+    if not isinstance(data, list | tuple):
+        return [] if data is None else [data]
+    first = data[0] if data else None
+    return [data] if isinstance(first, tuple) else list(data)
+
+
+def read_inputs(recipe: Recipe, model: Any, tokenizer: Any, train: Any, valid: Any, test: Any) -> Inputs:
+    run, values = recipe.run, recipe.values
+    languages = values["source_lang"], values["target_lang"]
+    options = {"source_prefix": values["source_prefix"], "trust_remote_code": run.trust_remote_code}
+    from_scratch = isinstance(model, str) and model.startswith(SCRATCH)
+    if not from_scratch:
+        original = load_translator(model, *languages, tokenizer=tokenizer, **options)
+        languages = original.codec.source_lang, original.codec.target_lang
+
+    def read(data: Any, split: str) -> Corpus:
+        limits = {"streaming": run.streaming, "max_pairs": run.max_pairs} if split == "train" else {}
+        corpus = read_corpus(data, *languages, columns=run.columns, encoding=run.encoding, split=split, **limits)
+        logger.info("%s", corpus.describe())
+        return corpus
+
+    corpora = [read(data, "train") for data in as_corpora(train)]
+    validation = None if valid is None else read(valid, "validation")
+    tests = [read(data, "test") for data in as_corpora(test)]
+    if from_scratch:
+        original = _new_model(recipe, model.removeprefix(SCRATCH), corpora)
+    return Inputs(original, corpora, validation, tests)
+
+
+def _new_model(recipe: Recipe, shape: str, corpora: list[Corpus]) -> Translator:
+    """Seeded, so that every process, and every restart of the run, builds the same one."""
+    values = recipe.values
+    languages = values["source_lang"], values["target_lang"]
+    if not all(languages) or not all(corpus.references for corpus in corpora):
+        raise RobustMTError("A new model needs --source-lang, --target-lang and parallel training data.")
+    samples = [corpus.pairs[:: len(corpus.pairs) // VOCABULARY_PAIRS + 1] for corpus in corpora]
+    sources, targets = ([text for sample in samples for text in sample[side]] for side in ("source", "target"))
+    # The tokenizer goes back to its SentencePiece files whenever it is saved, so they must outlive this call.
+    folder = Path(tempfile.mkdtemp(prefix="robust-mt-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    options = {"shape": shape, "vocab_size": recipe.run.vocab_size, "seed": values["seed"]}
+    build_marian(sources, targets, folder / f"marian-{shape}", *languages, **options)
+    return load_translator(folder / f"marian-{shape}", *languages)

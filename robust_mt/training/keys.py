@@ -1,0 +1,64 @@
+"""Every recipe key with its type: ours, and the fields of `Seq2SeqTrainingArguments`."""
+
+import ast
+import dataclasses
+import functools
+import operator
+import re
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+
+from robust_mt.errors import RobustMTError, unknown
+from robust_mt.training.settings import KindSettings, RunSettings, StageSettings
+
+_PLAIN_TYPES = {"bool": bool, "int": int, "float": float, "str": str, "list": list, "dict": dict, "None": None}
+
+
+def fields_of(*classes: type) -> dict[str, dataclasses.Field]:
+    return {field.name: field for cls in classes for field in dataclasses.fields(cls)}
+
+
+@functools.cache
+def transformers_keys() -> dict[str, Any]:
+    """Read from the installed source: importing the class takes seconds, too long to wait for a typo."""
+    spec = find_spec("transformers")
+    assert spec and spec.origin
+    keys = {}
+    for name in ("training_args.py", "training_args_seq2seq.py"):
+        for node in ast.parse(Path(spec.origin).with_name(name).read_bytes()).body:
+            if not (isinstance(node, ast.ClassDef) and node.name.endswith("TrainingArguments")):
+                continue
+            for line in node.body:
+                if isinstance(line, ast.AnnAssign) and isinstance(line.target, ast.Name):
+                    words = re.findall(r"\w+", re.sub(r"\[.*?\]", "", ast.unparse(line.annotation)))
+                    types = [_PLAIN_TYPES[word] for word in words if word in _PLAIN_TYPES]
+                    keys[line.target.id] = functools.reduce(operator.or_, types[::-1]) if any(types) else Any
+    return keys
+
+
+def stage_keys() -> dict[str, Any]:
+    """The keys that may differ from stage to stage."""
+    ours = {name: field.type for name, field in fields_of(StageSettings, KindSettings).items()}
+    return {**transformers_keys(), **ours}
+
+
+def run_keys() -> dict[str, Any]:
+    return {**transformers_keys(), **{n: f.type for n, f in fields_of(StageSettings, RunSettings).items()}}
+
+
+def checked(name: str, value: Any, keys: dict[str, Any]) -> Any:
+    """`value` as the type that its key has. Flags bring text, and YAML reads `1e-4` as text."""
+    if name not in keys:
+        raise unknown("setting", name, keys)
+    adapter = TypeAdapter(keys[name], config=ConfigDict(coerce_numbers_to_str=True))
+    try:
+        return adapter.validate_python(value)
+    except ValidationError as error:
+        # YAML reads Norwegian's code, and the strategy "no", as false.
+        if value is False and error.errors()[0]["type"] == "string_type":
+            return "no"
+        reason = error.errors()[0]["msg"].replace("Input should", "it should")
+        raise RobustMTError(f"The setting {name} cannot be {value!r}: {reason}.") from None

@@ -1,0 +1,56 @@
+"""The terms, tokens and time of the steps since the last log entry. Only reading it waits for the device."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from accelerate import Accelerator
+
+from robust_mt.losses.hook import Losses
+
+
+class Meter:
+    def __init__(self) -> None:
+        self._since: float | None = None
+        self._clear()
+
+    def _clear(self) -> None:
+        self._terms: Losses = {}
+        self._ratios: list[float] = []
+        self._tokens = 0
+
+    def start(self) -> None:
+        if self._since is None:
+            self._since = time.perf_counter()
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        if self._since is not None:
+            self._since += time.perf_counter() - start
+
+    def add(self, terms: Losses) -> None:
+        for name, value in terms.items():
+            self._terms[name] = self._terms.get(name, 0) + value.detach().float()
+
+    def count(self, tokens: int, noise_ratio: float) -> None:
+        self._tokens += tokens
+        self._ratios.append(noise_ratio)
+
+    def read(self, accelerator: Accelerator) -> dict[str, float]:
+        """Each term for a target token, over all processes, and the speed. Starts a new interval."""
+        tokens = accelerator.reduce(torch.tensor(self._tokens, device=accelerator.device)).item()
+        terms = {name: accelerator.reduce(value).item() / tokens for name, value in self._terms.items()}
+        now = time.perf_counter()
+        seconds, self._since = now - (self._since or now), now
+        ratio = sum(self._ratios) / len(self._ratios)
+        self._clear()
+        return {
+            **terms,
+            "noise_ratio": ratio,
+            "target_tokens": tokens,
+            "seconds": seconds,
+            "tokens_per_second": tokens / seconds,
+        }

@@ -1,0 +1,47 @@
+"""One progress bar for all the stages of a run, with the time left."""
+
+import logging
+from typing import Any
+
+from tqdm.auto import tqdm
+from transformers import TrainerCallback
+
+from robust_mt.training.selection import METRIC_NAMES
+
+logger = logging.getLogger(__name__)
+
+
+class RunProgress(TrainerCallback):
+    def __init__(self, label: str, steps_before: int, steps_in_run: int) -> None:
+        self.label, self.steps_before, self.steps_in_run = label, steps_before, steps_in_run
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self.bar = tqdm(
+            desc=self.label,
+            total=self.steps_in_run,
+            initial=self.steps_before + state.global_step,
+            unit="step",
+            smoothing=0,
+            mininterval=1,
+            dynamic_ncols=True,
+            disable=args.disable_tqdm or not state.is_world_process_zero,
+        )
+
+    def on_step_end(self, *_: Any, **__: Any) -> None:
+        self.bar.update()
+
+    def on_log(self, args: Any, state: Any, control: Any, logs: dict[str, float], **_: Any) -> None:
+        if "tokens_per_second" in logs:
+            speed = f"loss {logs['loss']:.3f}, {logs['tokens_per_second']:,.0f} tokens/s"
+            self.bar.set_postfix_str(speed, refresh=False)
+        elif "eval_score" in logs:
+            self.bar.clear()
+            logger.info("%s, step %d: %s", self.label, state.global_step, describe_scores(args, logs))
+
+    def on_train_end(self, *_: Any, **__: Any) -> None:
+        self.bar.close()
+
+
+def describe_scores(args: Any, scores: Any) -> str:
+    name = METRIC_NAMES[args.metric_for_best_model]
+    return f"validation {name} {scores['eval_clean']:.2f} clean, {scores['eval_noised']:.2f} noised"
