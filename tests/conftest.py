@@ -6,7 +6,7 @@ import pytest
 
 @pytest.fixture(scope="session")
 def tiny_model(tmp_path_factory):
-    """`tiny_model("marian")` is the folder of an untrained checkpoint. Tests share it: copy it to change it."""
+    """`tiny_model("marian")` is the folder of an untrained checkpoint. It is shared: copy it to change it."""
 
     @cache
     def build(family):

@@ -1,6 +1,6 @@
 """Untrained English-German checkpoints, tiny but of the real model and tokenizer classes.
 
-Each toy word is one token, and other Latin text is spelled out. There is no dropout, except M2M100's LayerDrop.
+Each toy word is one token, and other Latin text is spelled out. The only dropout is M2M100's LayerDrop.
 """
 
 import json

@@ -1,6 +1,7 @@
 """Training part of a model: LoRA adapters, or the encoder alone."""
 
 import copy
+import warnings
 from typing import TYPE_CHECKING
 
 from torch import nn
@@ -36,11 +37,24 @@ def add_lora(
 def merged_copy(model: "PeftModel") -> PreTrainedModel:
     """A plain model with the adapters folded in. It is built on the CPU, as a GPU may not hold two."""
     on_cpu = {id(p): nn.Parameter(p.detach().to("cpu", copy=True), False) for p in model.parameters()}
-    return copy.deepcopy(model, on_cpu).merge_and_unload()
+    return merge(copy.deepcopy(model, on_cpu))
+
+
+def merge(model: "PeftModel") -> PreTrainedModel:
+    """Fold the adapters into the weights, in place."""
+    tied = getattr(model.config, "tie_word_embeddings", False)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Input and output embeddings are no longer tied")
+        plain = model.merge_and_unload()
+    # peft compares the head with the source embedding. With two vocabularies it would clear this flag, and
+    # the checkpoint would load with a random head.
+    if plain.get_output_embeddings().weight is Network(plain).embedding("target").weight:
+        plain.config.tie_word_embeddings = tied
+    return plain
 
 
 def freeze_all_but_encoder(model: PreTrainedModel, embeddings: bool = False) -> None:
-    """Freeze the decoder and the head. Source embeddings, which most models share with both, train only if asked."""
+    """Freeze the decoder and head. Source embeddings, which they usually share, train only if asked."""
     trained = set(model.get_encoder().parameters())
     if not embeddings:
         trained -= set(Network(model).embedding("source").parameters())

@@ -16,6 +16,7 @@ from transformers import (
 )
 
 from robust_mt.errors import RobustMTError
+from robust_mt.models.adapters import merge
 from robust_mt.models.direction import CONFIG_KEY
 from robust_mt.models.quiet import quietly
 from robust_mt.models.translator import DIRECTION_FILE
@@ -97,20 +98,20 @@ def _read_adapter(folder: Path, trust_remote_code: bool, dtype: torch.dtype) -> 
     from peft import PeftConfig, PeftModel
 
     base = find_checkpoint(PeftConfig.from_pretrained(folder).base_model_name_or_path)
-    model = PeftModel.from_pretrained(_read_model(base, trust_remote_code, dtype), folder).merge_and_unload()
+    model = merge(PeftModel.from_pretrained(_read_model(base, trust_remote_code, dtype), folder))
     if (folder / DIRECTION_FILE).is_file():
         setattr(model.config, CONFIG_KEY, json.loads((folder / DIRECTION_FILE).read_bytes()))
     return model.requires_grad_(True)
 
 
 def _read_tokenizer(location: str | Path, trust_remote_code: bool) -> PreTrainedTokenizerBase:
-    # With no files to read, Transformers builds an empty tokenizer that turns every word into <unk>.
-    marks = ("tokenizer*.json", "vocab.*", "*.model")
-    if isinstance(location, Path) and not any(any(location.glob(mark)) for mark in marks):
+    tokenizer = AutoTokenizer.from_pretrained(location, trust_remote_code=trust_remote_code)
+    # With no vocabulary to read, Transformers builds a tokenizer that turns every word into <unk>.
+    if len(tokenizer) - len(tokenizer.all_special_tokens) < 10:
         raise RobustMTError(
             f"{location} holds no tokenizer. Add it with `tokenizer.save_pretrained(folder)`."
         )
-    return AutoTokenizer.from_pretrained(location, trust_remote_code=trust_remote_code)
+    return tokenizer
 
 
 def _is_hub_id(name: str) -> bool:

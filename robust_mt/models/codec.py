@@ -15,7 +15,7 @@ SIDES: tuple[Side, Side] = ("source", "target")
 
 
 class Codec:
-    """A tokenizer with its prefix and language tags. It is picklable and holds no model, so workers can have it."""
+    """A tokenizer with its prefix and language tags. It holds no model, so it pickles cheaply."""
 
     def __init__(
         self,
@@ -89,7 +89,7 @@ class Codec:
     def pad(
         self, rows: Sequence[Sequence[int]], value: int | None = None
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        """Ids padded on the right with `value` (the pad token by default), and a mask of 1 at the real ones."""
+        """Ids padded on the right with `value` or the pad token, and a mask of 1 at the real ones."""
         lengths = np.array([len(row) for row in rows], dtype=np.int64)
         mask = np.arange(lengths.max(initial=0)) < lengths[:, None]
         ids = np.full(mask.shape, self.pad_id if value is None else value, dtype=np.int64)
@@ -126,7 +126,7 @@ def _embedding_rows(config: PreTrainedConfig) -> dict[Side, int]:
 
 
 def _max_length(config: PreTrainedConfig, tokenizer: PreTrainedTokenizerBase) -> int:
-    """The size of the position table or, for relative positions, the length that the family was trained on."""
+    """The size of the position table or, for relative positions, the length used in pretraining."""
     usual = 1024 if isinstance(tokenizer, ByT5Tokenizer) else 512
     stated = getattr(config, "max_position_embeddings", None) or getattr(config, "n_positions", None)
     return stated or usual

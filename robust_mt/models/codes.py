@@ -10,7 +10,7 @@ from robust_mt.languages import base_language, language_name
 
 
 def is_one_language(code: str) -> bool:
-    """False for nonsense, and for the groups that name multilingual Marian models (`mul`, `gmw`, `ROMANCE`)."""
+    """False for nonsense, and for the groups of multilingual Marian models (`mul`, `gmw`, `ROMANCE`)."""
     base = base_language(code)
     return langcodes.tag_is_valid(base) and "language" not in language_name(base).lower().replace(
         "sign lang", ""
@@ -48,6 +48,7 @@ def match_code(code: str, known: Collection[str]) -> str:
             offered.maximize().script == script,
             offered.territory == wanted.territory,
             not offered.territory,
+            bool(offered.script),
         )
 
     best = max(map(fit, candidates))

@@ -39,7 +39,7 @@ def choose_direction(
     saved = getattr(config, CONFIG_KEY, {})
     source = _or_saved(source_lang, saved.get("source_lang"))
     target = _or_saved(target_lang, saved.get("target_lang"))
-    if source_prefix is None and saved and (source, target) == (saved["source_lang"], saved["target_lang"]):
+    if source_prefix is None and saved and _is_saved_direction(saved, source, target):
         source_prefix = saved["source_prefix"]
 
     tags = _target_tags(config, tokenizer)
@@ -62,12 +62,17 @@ def choose_direction(
         source, target = check_code(source), match_code(target.strip("<>"), tags)
         source_prefix = tags[target]
     else:
-        source, target = check_code(source), check_code(target)
+        source, target = check_code(source), target if target in tags else check_code(target)
 
     if source_prefix is None:
         source_prefix = _task_prefix(config, source, target) if config.model_type in T5_FAMILY else ""
     if isinstance(tokenizer, MarianTokenizer) and (tag := MARIAN_TAG.match(source_prefix)):
-        source_prefix = source_prefix.replace(tag[0], tags[match_code(tag[1], tags)], 1)
+        code = match_code(tag[1], tags)
+        if not same_language(code, target):
+            raise RobustMTError(
+                f"The prefix {tag[0]} asks for {language_name(code)}, but the target is {target}."
+            )
+        source_prefix = source_prefix.replace(tag[0], tags[code], 1)
     if source_prefix and not source_prefix[-1].isspace() and not isinstance(tokenizer, ByT5Tokenizer):
         # The prefix is tokenized apart from the text, which for subwords is the same as a space between them.
         source_prefix += " "
@@ -79,13 +84,22 @@ def _or_saved(given: str | None, saved: str | None) -> str | None:
     return saved if not given or (saved and given.lower() == base_language(saved)) else given
 
 
+def _is_saved_direction(saved: dict[str, str], source: str | None, target: str | None) -> bool:
+    if MARIAN_TAG.match(saved["source_prefix"]) or MADLAD_TAG.match(saved["source_prefix"]):
+        # Tags tell a language's variants apart.
+        return target == saved["target_lang"]
+    return same_language(source or "", saved["source_lang"]) and same_language(
+        target or "", saved["target_lang"]
+    )
+
+
 def _or_fixed(given: str | None, fixed: str | None, way: str, has_tags: bool = False) -> str | None:
     if not fixed or not is_one_language(fixed):
         return given
     if given and not has_tags and not same_language(check_code(given), fixed):
         raise RobustMTError(
-            f"This model translates {way} {language_name(fixed)} ({fixed}), not {language_name(given)} ({given}). "
-            "Correct the language, or choose a model for your pair."
+            f"This model translates {way} {language_name(fixed)} ({fixed}), "
+            f"not {language_name(given)} ({given}). Correct the language, or choose a model for your pair."
         )
     return given or fixed
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from transformers import PreTrainedModel
 from transformers.modeling_outputs import BaseModelOutput
 
 from robust_mt.models.segmenters import Side
@@ -29,8 +30,8 @@ class Network:
 
     def __init__(self, model: nn.Module) -> None:
         self.model = model
-        inner = getattr(model, "module", model)
-        self._core = inner.get_base_model() if hasattr(inner, "get_base_model") else inner  # type: ignore[operator]
+        inner: PreTrainedModel = getattr(model, "module", model)
+        self._core = inner.get_base_model() if hasattr(inner, "get_base_model") else inner
 
     def encode(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
         """The encoder's states, `[batch, source, width]`."""
@@ -39,7 +40,7 @@ class Network:
     def decode(self, decoder_input_ids: Tensor, encoder_states: Tensor, attention_mask: Tensor) -> Tensor:
         """What the head reads, `[batch, target, width]`, or the logits themselves if `head` is None.
 
-        `attention_mask` is the source's. Targets are padded on the right, so the causal mask hides their padding.
+        `attention_mask` is the source's. The causal mask hides the targets' padding, which is on the right.
         """
         if self.head is None:
             return self._own_logits(decoder_input_ids, encoder_states, attention_mask)
@@ -69,12 +70,12 @@ class Network:
         return Head(layer.weight, None if bias is None else bias[0], frozen_row)
 
     def embedding(self, side: Side) -> nn.Module:
-        """The module that this side's forward pass calls. The model's `get_input_embeddings()` often is not."""
+        """The module that this side's forward pass calls, which `model.get_input_embeddings()` is not."""
         stack = self._core.get_encoder() if side == "source" else self._core.get_decoder()
         return stack.embed_tokens if hasattr(stack, "embed_tokens") else stack.get_input_embeddings()
 
     def check_head(self) -> None:
-        """Compare `head` with the model's own logits on three tokens, and use those from now on if they differ."""
+        """Compare `head` with the model's own logits, and use those from now on if they differ."""
         if (head := self.head) is None:
             return
         ids = torch.arange(4, 7, device=head.weight.device)[None]

@@ -47,7 +47,7 @@ def build_marian(
     vocab_size: int | None = None,
     seed: int = 0,
 ) -> Path:
-    """Write an untrained checkpoint with one vocabulary for both languages, of at most `vocab_size` pieces."""
+    """Write an untrained checkpoint with a joint vocabulary of at most `vocab_size` pieces."""
     if shape not in SHAPES:
         raise unknown("model shape", shape, SHAPES)
     folder = Path(folder)
@@ -104,7 +104,7 @@ def marian_tokenizer(
     target_lang: str,
     extra_tokens: Sequence[str] = (),
 ) -> MarianTokenizer:
-    """Write a tokenizer's files with a joint vocabulary in OPUS-MT's layout: `</s>` first and `<pad>` last."""
+    """Write a tokenizer with a joint vocabulary in OPUS-MT's layout: `</s>` first and `<pad>` last."""
     tokens = ["</s>", "<unk>", *text_pieces(source_model), *text_pieces(target_model), *extra_tokens, "<pad>"]
     source, target, vocab = (folder / name for name in ("source.spm", "target.spm", "vocab.json"))
     source.write_bytes(source_model)

@@ -1,7 +1,7 @@
 """Batches of text to ids, as the tokenizer would cut them, except that text never becomes a control token.
 
-A tokenizer reads a literal `</s>`, `de_DE` or `>>fra<<` as a command, even with `split_special_tokens`, and the
-Python ones spend most of their time looking for such tokens. These go straight to the subword model.
+A tokenizer reads a literal `</s>`, `de_DE` or `>>fra<<` as a command, even with `split_special_tokens`, and
+the Python ones spend most of their time looking for such tokens. These go straight to the subword model.
 """
 
 import copy

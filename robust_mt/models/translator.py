@@ -6,6 +6,7 @@ from pathlib import Path
 
 from transformers import PreTrainedModel
 
+from robust_mt.models.adapters import merged_copy
 from robust_mt.models.codec import Codec
 from robust_mt.models.direction import CONFIG_KEY
 from robust_mt.models.network import Network
@@ -28,7 +29,7 @@ class Translator:
         return Network(self.model)
 
     def save(self, folder: str | Path, merge: bool = True) -> None:
-        """Write a plain checkpoint that remembers its direction, or with `merge=False` a LoRA model's adapter.
+        """Write a plain checkpoint that remembers its direction, or with `merge=False` a LoRA adapter.
 
         The model in memory is left as it is.
         """
@@ -38,12 +39,10 @@ class Translator:
         setattr(model.config, CONFIG_KEY, direction)
         if hasattr(model, "merge_and_unload"):
             if merge:
-                from robust_mt.models.adapters import merged_copy
-
                 model = merged_copy(model)
             else:
                 (folder / DIRECTION_FILE).write_text(json.dumps(direction, indent=2), encoding="utf-8")
-        # Trainer turns the cache off in the config, which would slow everyone who decodes with the checkpoint.
+        # Trainer turns the cache off in the config, which would slow whoever decodes with the checkpoint.
         use_cache = getattr(model.config, "use_cache", True)
         model.config.use_cache = True
         try:
