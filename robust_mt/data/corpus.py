@@ -1,22 +1,34 @@
 """One reader for every form of corpus."""
 
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+import logging
+import os
+import re
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 from datasets import Dataset
 
-from robust_mt.data.cache import Row, cached_pairs
-from robust_mt.data.lines import read_lines
+from robust_mt.data.cache import Row, cached_pairs, recall
+from robust_mt.data.columns import Wanted
+from robust_mt.data.hub import HubUnreachable
+from robust_mt.data.sources import Options, locate
 from robust_mt.errors import RobustMTError
+
+logger = logging.getLogger(__name__)
+
+# NULs come from text in another encoding; half a surrogate pair from an emoji cut in two.
+DAMAGED = re.compile("[\0\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
 class Corpus:
-    """Memory-mapped texts: `source`, then `target` unless source-only, then `target_2` and so on."""
+    """Memory-mapped texts: `source`, then `target` unless source-only, then `target_2` and so on.
+
+    `skipped` counts the rows left out, by a reason that reads on from "3 skipped", such as "as too long".
+    """
 
     name: str
     pairs: Dataset
@@ -28,10 +40,16 @@ class Corpus:
 
     @property
     def fingerprint(self) -> str:
+        """A hash of the texts and their order, whatever file or format they came from."""
         return self.pairs._fingerprint
 
     def describe(self) -> str:
-        return f"{self.name}: {len(self.pairs):,} pairs"
+        """The counts, in one line."""
+        count, references = len(self.pairs), len(self.references)
+        line = f"{self.name}: {count:,} {'pair' if references else 'source text'}{'s' * (count != 1)}"
+        if references != 1:
+            line += f" with {references or 'no'} references"
+        return line + _skips(self.skipped)
 
 
 def read_corpus(
@@ -39,33 +57,88 @@ def read_corpus(
     source_lang: str | None = None,
     target_lang: str | None = None,
     *,
-    columns: Any = None,
+    columns: str | Sequence[str | int] | None = None,
     encoding: str = "utf-8",
     streaming: bool = False,
     max_pairs: int | None = None,
     split: str = "train",
 ) -> Corpus:
+    """Read a corpus into the cache, or find it there.
+
+    Args:
+        data: A prefix, `SOURCE,TARGET` paths, a file, a dataset's folder, a Hub dataset as
+            `OWNER/NAME[:CONFIG[:SPLIT]]`, a `Dataset`, a list of pairs or of source texts, or a `Corpus`.
+        source_lang: With `target_lang`, chooses a prefix's files, a table's columns and a dataset's config.
+        columns: A table's source and reference columns, by name or by number from 1.
+        encoding: The encoding of text files.
+        streaming: Read a Hub dataset's files over the network, only as far as needed, and keep no copy.
+        max_pairs: Take only this many pairs, from the start.
+        split: The split to take from a dataset that has several, unless `data` names one.
+    """
+    if max_pairs is not None and max_pairs < 1:
+        raise RobustMTError(f"--max-pairs must be at least 1, not {max_pairs}.")
     if isinstance(data, Corpus):
-        return data
-    name, rows = "data", data
-    if isinstance(data, str | Path):
-        name, paths = Path(data).name, str(data).split(",")
-        if not Path(paths[0]).is_file():
-            paths = [f"{data}.{source_lang}", f"{data}.{target_lang}"]
-        rows = zip(*(read_lines(Path(p).open("rb"), p, encoding) for p in paths), strict=True)
-    elif isinstance(data, Dataset):
-        rows = (list(row.values()) for row in data)
+        if max_pairs is None or max_pairs >= len(data.pairs):
+            return data
+        return replace(data, pairs=read_corpus(data.pairs, max_pairs=max_pairs).pairs)
+    options = Options(Wanted(source_lang, target_lang, _column_list(columns)), encoding, streaming, split)
+    settings = [asdict(options.wanted), encoding, max_pairs]
+    request = [os.fspath(data), split, settings] if isinstance(data, str | os.PathLike) else None
+    try:
+        source = locate(data, options)
+    except HubUnreachable:
+        if (last := recall(request)) is None:
+            raise
+        logger.warning("The Hub cannot be reached, so %s is as it was when it was last read.", data)
+        return Corpus(*last)
+    version = source.version()
 
     def read(skipped: Counter[str]) -> Iterator[Row]:
-        kept = False
-        for row in islice(rows, max_pairs):
-            texts = [text.strip() for text in ([row] if isinstance(row, str) else row)]
-            if all(texts):
-                kept = True
-                yield texts
-            else:
-                skipped["empty"] += 1
-        if not kept:
-            raise RobustMTError(f"{name} has no text.")
+        rows = iter(source.rows(skipped))
+        usable = islice(_usable(source.name, rows, skipped), max_pairs)
+        if (first := next(usable, None)) is None:
+            hint = " If it has source text alone, name that one column with --columns." * bool(+skipped)
+            raise RobustMTError(f"{source.name} has no text to read{_skips(skipped)}.{hint}")
+        yield first
+        yield from usable
+        if source.aligned:
+            deque(rows, maxlen=0)
+        if source.version() != version:
+            raise RobustMTError(f"{source.name} changed while it was read. Try again once it is complete.")
 
-    return Corpus(name, *cached_pairs(None, read))
+    key = None if version is None else [version, source.name, source.aligned, settings]
+    return Corpus(*cached_pairs(source.name, key, read, alias=request if source.on_hub else None))
+
+
+def _column_list(columns: str | Sequence[str | int] | None) -> tuple[str, ...]:
+    if columns is None:
+        return ()
+    parts = columns if isinstance(columns, list | tuple) else str(columns).split(",")
+    names = tuple(str(part).strip() for part in parts)
+    if not all(names) or len(set(names)) < len(names):
+        raise RobustMTError(f"--columns takes different names or numbers, as in 2,3, not {columns!r}.")
+    return names
+
+
+def _usable(name: str, rows: Iterable[Row], skipped: Counter[str]) -> Iterator[Row]:
+    """Make each text one line with no space at its ends, and leave out the rows that cannot be used."""
+    width = None
+    for number, row in enumerate(rows, 1):
+        if width is None:
+            width = len(row)
+        if len(row) != width or not width:
+            raise RobustMTError(f"{name}, row {number}: it has {len(row)} texts, but the first has {width}.")
+        texts = [text.strip() for text in row]
+        if not all(map(str.isprintable, texts)):
+            texts = [" ".join(text.strip("\0").splitlines()).strip() for text in texts]
+            if any(map(DAMAGED.search, texts)):
+                skipped["with a NUL or broken Unicode"] += 1
+                continue
+        if all(texts):
+            yield texts
+        else:
+            skipped["with an empty side" if width > 1 else "as empty"] += 1
+
+
+def _skips(skipped: dict[str, int]) -> str:
+    return "".join(f"; {count:,} skipped {reason}" for reason, count in skipped.items() if count)

@@ -1,0 +1,38 @@
+"""`robust-mt data`: print what would be read from a corpus."""
+
+import argparse
+import json
+import logging
+import sys
+
+from robust_mt.cli.options import add_data_options, add_language_options
+
+logger = logging.getLogger(__name__)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "data",
+        nargs="+",
+        metavar="DATA",
+        help="a prefix, SOURCE,TARGET paths, a table, a text file, a dataset's folder, "
+        "or a Hub dataset as OWNER/NAME[:CONFIG[:SPLIT]]",
+    )
+    add_language_options(parser)
+    add_data_options(parser)
+    parser.add_argument("--max-pairs", type=int, metavar="N", help="take only the first N pairs of each")
+    parser.add_argument("--streaming", action="store_true", help="read Hub datasets only as far as needed")
+
+
+def run(args: argparse.Namespace) -> None:
+    from robust_mt.data.corpus import read_corpus
+
+    options = {name: getattr(args, name) for name in ("columns", "encoding", "streaming", "max_pairs")}
+    # All are read first, so that a fault in one leaves no half of the output.
+    corpora = [read_corpus(data, args.source_lang, args.target_lang, **options) for data in args.data]
+    for corpus in corpora:
+        logger.info("%s", corpus.describe())
+        for batch in corpus.pairs.with_format("arrow").iter(1000):
+            lines = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in batch.to_pylist())
+            # JSON Lines is UTF-8 whatever the locale.
+            sys.stdout.buffer.write(lines.encode())

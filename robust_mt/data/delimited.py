@@ -1,0 +1,195 @@
+"""TSV and CSV, as corpora and spreadsheets have them. Every cell is text."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain, islice
+
+from robust_mt.data.columns import (
+    ROLE_WORDS,
+    SAMPLE_ROWS,
+    Sample,
+    Wanted,
+    holds_ids,
+    named_columns,
+    unnamed_columns,
+)
+from robust_mt.errors import RobustMTError
+from robust_mt.languages import base_language
+
+# A header is looked for this far down, below any titles.
+HEADER_ROWS = 20
+# Rarest in prose first, which settles ties.
+SEPARATORS = "\t;,"
+ESCAPED_CELL = re.compile(r'"[^"]*(?:""[^"]*)+"')
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str
+    quoted: bool
+
+    def split(self, where: str, lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
+        """Each row's first line number and cells."""
+        if not self.quoted:
+            for number, line in enumerate(lines, 1):
+                cells = line.split(self.separator)
+                yield number, [_unescape(cell) for cell in cells] if '""' in line else cells
+            return
+        ended = (line.replace("\r", " ") + "\n" for line in lines)
+        reader = csv.reader(ended, delimiter=self.separator, skipinitialspace=True, strict=True)
+        number = 1
+        try:
+            for cells in reader:
+                yield number, cells
+                number = reader.line_num + 1
+        except csv.Error as error:
+            raise RobustMTError(
+                f"{where}, line {number}: a quoted cell does not end properly ({error}). "
+                'Close the quote, and write a quote inside a cell as "".'
+            ) from None
+
+    def sample(self, lines: Sequence[str]) -> list[list[str]]:
+        """The rows before the first fault: the lines may end inside a cell, or be of another dialect."""
+        rows: list[list[str]] = []
+        with suppress(RobustMTError):
+            rows.extend(cells for _, cells in self.split("", lines))
+        return rows
+
+
+def read_delimited(
+    where: str, lines: Iterator[str], separator: str, wanted: Wanted, skipped: Counter[str]
+) -> Iterator[list[str]]:
+    """Yield the wanted cells of each row. `separator` is the one that the file's name promises."""
+    head = list(islice(lines, SAMPLE_ROWS))
+    if len(head) == 1:
+        # With no LF in the whole table, CR is its line end, as in Excel's "CSV (Macintosh)".
+        lines = iter(head[0].split("\r"))
+        head = list(islice(lines, SAMPLE_ROWS))
+    dialect = _choose_dialect(where, head, separator, wanted)
+    rows = dialect.split(where, chain(head, lines))
+    first = list(islice(rows, SAMPLE_ROWS))
+    sample = [cells for _, cells in first]
+    header, names = _find_header(sample, wanted), None
+    if header is None:
+        width = _usual_width(sample)
+        columns = unnamed_columns(where, width, sample, wanted)
+    else:
+        names, width = sample[header], len(sample[header])
+        columns = named_columns(where, [name.strip() for name in names], sample[header + 1 :], wanted)
+        skipped["above the header"] += sum(_filled(cells) > 0 for cells in sample[:header])
+        del first[: header + 1]
+    # A separator after the header's last name must not hide a row that has slipped to the right.
+    limit = width if names is None else max(*columns, *(i for i, n in enumerate(names) if n.strip())) + 1
+    for number, cells in chain(first, rows):
+        if not "".join(cells).strip() or cells == names:
+            continue
+        if len(cells) > limit and _filled(cells[limit:]):
+            raise RobustMTError(
+                f"{where}, line {number}: {len(cells)} cells in a table of {limit} columns. "
+                f"If a text holds {dialect.separator!r}, remove that or save the table as CSV with quotes."
+            )
+        if len(cells) < limit:
+            if not dialect.quoted and "".join(cells).count('"') % 2:
+                raise RobustMTError(
+                    f"{where}, line {number}: a quoted cell seems to run over several lines. "
+                    "Join them, or save the table as CSV."
+                )
+            if names is None and dialect.separator != "\t":
+                raise RobustMTError(
+                    f"{where}, line {number}: fewer cells than the other rows. Mend or remove the line. "
+                    "If each line is one source text, name the file .txt."
+                )
+            cells += [""] * (limit - len(cells))
+        yield [cells[i] for i in columns]
+
+
+def _unescape(cell: str) -> str:
+    """Undo a spreadsheet's quoting of a cell that holds a quote. Nobody types text of that shape."""
+    return cell[1:-1].replace('""', '"') if ESCAPED_CELL.fullmatch(cell) else cell
+
+
+def _filled(cells: Sequence[str]) -> int:
+    return sum(bool(cell.strip()) for cell in cells)
+
+
+def _usual_width(sample: Sample) -> int:
+    widths = Counter(len(cells) for cells in sample if _filled(cells))
+    return max(widths, key=lambda width: (widths[width], width > 1, -width), default=1)
+
+
+def _regularity(sample: Sample) -> float:
+    """The share of rows that have the usual number of cells, not counting empty ones at the end."""
+    width, rows = _usual_width(sample), [cells for cells in sample if _filled(cells)]
+    return sum(len(cells) >= width and not _filled(cells[width:]) for cells in rows) / max(len(rows), 1)
+
+
+def _tab_dialect(head: Sequence[str]) -> Dialect:
+    """In a corpus's TSV a quote is text. It is syntax only where the file makes no sense otherwise."""
+    plain, quoted = Dialect("\t", quoted=False), Dialect("\t", quoted=True)
+    rows, quoted_rows = plain.sample(head), quoted.sample(head)
+    cells = [cell for line in head for cell in line.split("\t") if cell.strip()]
+    if all(len(cell) > 1 and cell[0] == cell[-1] == '"' for cell in cells):
+        return quoted
+    try:
+        list(quoted.split("", head))
+    except RobustMTError:
+        return plain
+    return quoted if _regularity(rows) < _regularity(quoted_rows) == 1 else plain
+
+
+def _choose_dialect(where: str, head: Sequence[str], promised: str, wanted: Wanted) -> Dialect:
+    dialects = {s: _tab_dialect(head) if s == "\t" else Dialect(s, quoted=True) for s in SEPARATORS}
+    if promised == "\t" and any("\t" in line for line in head):
+        return dialects["\t"]
+    samples = {s: dialect.sample(head) for s, dialect in dialects.items()}
+    for separator, sample in samples.items():
+        if any(len(cells) > 1 and wanted.by_name(cells) for cells in sample[:HEADER_ROWS]):
+            return dialects[separator]
+    fits = {s: _regularity(sample) for s, sample in samples.items() if _usual_width(sample) > 1}
+    best = max(fits, key=fits.__getitem__, default=promised)
+    if promised == "\t":
+        if fits.get(best) == 1 and len(samples[best]) > 1 and wanted.columns != ("1",):
+            raise RobustMTError(
+                f"{where} has no tabs, but {best!r} in every row. If that separates columns, name the file "
+                ".csv. If each line is one source text, give --columns 1."
+            )
+        return dialects["\t"]
+    # Under a header of one name, commas are text: spreadsheets that separate with `;` do not quote them.
+    if head and _names_one_column(head[0], wanted) and not set(head[0]) & set(SEPARATORS):
+        return Dialect("\t", quoted=True) if fits.get(best, 0) < 1 else dialects[best]
+    return dialects[best]
+
+
+def _names_one_column(cell: str, wanted: Wanted) -> bool:
+    # Not just any language: a first row of `hi` or `no` is text.
+    ours = map(base_language, wanted.languages or ["en"])
+    return cell.strip() in wanted.columns or wanted.label(cell) in (*ours, *ROLE_WORDS)
+
+
+def _find_header(sample: Sample, wanted: Wanted) -> int | None:
+    top = sample[:HEADER_ROWS]
+    sure = [wanted.by_name(cells) is not None for cells in top]
+    if any(sure):
+        row = sure.index(True)
+        # `Source, Target` may stand above `en, de`.
+        return row + 1 if sure[row + 1 : row + 2] == [True] else row
+    start = next((row for row, cells in enumerate(top) if _filled(cells)), None)
+    if start is None:
+        return None
+    if _usual_width(sample) == 1:
+        return start if _names_one_column(top[start][0], wanted) else None
+    for row, cells in enumerate(top):
+        if row == start or _filled(top[row - 1]) < _filled(cells):
+            labels = {wanted.label(cell) for cell in cells} - {None}
+            if len(labels) > 1 or any(cell.strip().lower() in wanted.languages for cell in cells):
+                return row
+    # A word above a column of ids is a header, whatever it says.
+    below = sample[start + 1 :]
+    ids = [i for i in range(len(top[start])) if holds_ids(below, i)]
+    if len(below) > 1 and 0 < len(ids) < len(top[start]) and not holds_ids([top[start]], ids[0]):
+        return start
+    return None

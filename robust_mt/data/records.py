@@ -1,0 +1,72 @@
+"""Rows that come as values: from JSON, Parquet, Arrow or Python."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain, islice
+from typing import Any
+
+from robust_mt.data.columns import SAMPLE_ROWS, Wanted, named_columns, unnamed_columns
+from robust_mt.errors import RobustMTError
+
+# Numbers stay as they were written: 1.50 is not 1.5.
+DECODER = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)
+
+
+def parse_json(where: str, lines: Iterator[str]) -> Iterator[Any]:
+    """The values of JSON Lines, or the items of one JSON array."""
+    numbered = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
+    number, line = next(numbered, (1, "[]"))
+    try:
+        if line.strip() == "[" or line.replace(" ", "").startswith(("[{", "[[", "[]")):
+            yield from DECODER.decode("\n".join(chain([line], lines)))
+            return
+        for number, line in chain([(number, line)], numbered):  # noqa: B020, B007
+            yield DECODER.decode(line)
+    except json.JSONDecodeError as error:
+        raise RobustMTError(
+            f"{where}, line {number + error.lineno - 1}: not valid JSON ({error.msg}: column {error.colno}). "
+            "Mend or remove the line. Each line must be one whole record, ending in LF or CRLF."
+        ) from None
+
+
+def read_records(where: str, records: Iterable[Any], wanted: Wanted) -> Iterator[list[str]]:
+    """Yield the wanted texts of each record: a mapping (perhaps nested), a sequence of texts, or one text."""
+    rest = (_fields(record) for record in records)
+    head = list(islice(rest, SAMPLE_ROWS))
+    if not head:
+        return
+    keys = list(dict.fromkeys(key for fields in head for key in fields))
+    sample = [[str(fields.get(key) or "") for key in keys] for fields in head]
+    if named := any(isinstance(key, str) for key in keys):
+        columns = named_columns(where, [str(key) for key in keys], sample, wanted)
+    else:
+        columns = unnamed_columns(where, len(keys), sample, wanted)
+    chosen = [keys[i] for i in columns]
+    for number, fields in enumerate(chain(head, rest), 1):
+        if not named and len(fields) != len(keys):
+            raise RobustMTError(f"{where}, record {number}: it has {len(fields)} texts, others {len(keys)}.")
+        yield [as_text(fields.get(key), where, number) for key in chosen]
+
+
+def as_text(value: Any, where: str, number: int) -> str:
+    if isinstance(value, str):
+        return value
+    # NaN, unequal to itself, is how pandas writes an empty cell.
+    if value is None or (isinstance(value, float) and value != value):
+        return ""
+    if isinstance(value, int | float):
+        return str(value)
+    raise RobustMTError(f"{where}, record {number}: expected text, but found a {type(value).__name__}.")
+
+
+def _fields(record: Any) -> dict[Any, Any]:
+    """Flatten a record: the Hub's `{"translation": {"de": ...}}` has the field `translation.de`."""
+    if not isinstance(record, Mapping):
+        return dict(enumerate(record if isinstance(record, list | tuple) else [record]))
+    fields = {}
+    for key, value in record.items():
+        if isinstance(value, dict):
+            fields.update({f"{key}.{inner}": item for inner, item in _fields(value).items()})
+        else:
+            fields[str(key)] = value
+    return fields
