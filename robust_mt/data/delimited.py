@@ -121,24 +121,21 @@ def _usual_width(sample: Sample) -> int:
     return max(widths, key=lambda width: (widths[width], width > 1, -width), default=1)
 
 
-def _regularity(sample: Sample) -> float:
-    """The share of rows that have the usual number of cells, not counting empty ones at the end."""
+def _fit(sample: Sample, head: Sequence[str]) -> float:
+    """How well a dialect suits the lines: 1 if it parses them all, into rows of one width."""
     width, rows = _usual_width(sample), [cells for cells in sample if _filled(cells)]
-    return sum(len(cells) >= width and not _filled(cells[width:]) for cells in rows) / max(len(rows), 1)
+    regular = sum(len(cells) >= width and not _filled(cells[width:]) for cells in rows)
+    parsed = sum("".join(cells).count("\n") + 1 for cells in sample)
+    return regular * parsed / max(len(rows) * len(head), 1)
 
 
 def _tab_dialect(head: Sequence[str]) -> Dialect:
     """In a corpus's TSV a quote is text. It is syntax only where the file makes no sense otherwise."""
     plain, quoted = Dialect("\t", quoted=False), Dialect("\t", quoted=True)
-    rows, quoted_rows = plain.sample(head), quoted.sample(head)
     cells = [cell for line in head for cell in line.split("\t") if cell.strip()]
     if all(len(cell) > 1 and cell[0] == cell[-1] == '"' for cell in cells):
         return quoted
-    try:
-        list(quoted.split("", head))
-    except RobustMTError:
-        return plain
-    return quoted if _regularity(rows) < _regularity(quoted_rows) == 1 else plain
+    return quoted if _fit(plain.sample(head), head) < _fit(quoted.sample(head), head) == 1 else plain
 
 
 def _choose_dialect(where: str, head: Sequence[str], promised: str, wanted: Wanted) -> Dialect:
@@ -149,7 +146,7 @@ def _choose_dialect(where: str, head: Sequence[str], promised: str, wanted: Want
     for separator, sample in samples.items():
         if any(len(cells) > 1 and wanted.by_name(cells) for cells in sample[:HEADER_ROWS]):
             return dialects[separator]
-    fits = {s: _regularity(sample) for s, sample in samples.items() if _usual_width(sample) > 1}
+    fits = {s: _fit(sample, head) for s, sample in samples.items() if _usual_width(sample) > 1}
     best = max(fits, key=fits.__getitem__, default=promised)
     if promised == "\t":
         if fits.get(best) == 1 and len(samples[best]) > 1 and wanted.columns != ("1",):

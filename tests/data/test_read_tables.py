@@ -1,0 +1,168 @@
+import csv
+import io
+import json
+import random
+from pathlib import Path
+
+import datasets
+import pytest
+
+from robust_mt.data.corpus import read_corpus
+from tests.data.reading import PAIRS, lines, read, refusal, scratch, tsv  # noqa: F401
+
+NUMBERED = [[str(n), *pair] for n, pair in enumerate(PAIRS)]
+SWAPPED = [pair[::-1] for pair in PAIRS]
+SOURCES = [pair[:1] for pair in PAIRS]
+RECORDS = [{"id": n, "de": target, "en": source} for n, (source, target) in enumerate(PAIRS)]
+
+
+def sheet(table, **dialect):
+    text = io.StringIO()
+    csv.writer(text, **dialect).writerows(table)
+    return text.getvalue().encode()
+
+
+def saved(name, content):
+    Path(name).write_bytes(content)
+    return name
+
+
+SAME_PAIRS = {
+    "plain.csv": sheet(PAIRS),
+    "semicolons.csv": sheet(PAIRS, delimiter=";"),
+    "tabs.csv": sheet(PAIRS, delimiter="\t"),
+    "mac.csv": sheet([["en", "de"], *PAIRS], lineterminator="\r"),
+    "titles.CSV": b"sep=,\nExported,today\n\n" + sheet([["de", "en"], *SWAPPED]),
+    "two-headers.csv": sheet([["Source", "Target"], ["en", "de"], *PAIRS]),
+    "pandas.csv": sheet([["", "src", "tgt"], *NUMBERED]),
+    "excel.tsv": sheet(PAIRS, delimiter="\t"),
+    "all-quoted.tsv": sheet(PAIRS, delimiter="\t", quoting=csv.QUOTE_ALL),
+    "ids.tsv": tsv(NUMBERED),
+    "scores.tsv": tsv([*pair, "0.93", ""] for pair in PAIRS),
+    "joined.tsv": tsv([["en", "de"], PAIRS[0], ["en", "de"], *PAIRS[1:]]),
+    "cards.txt": tsv(PAIRS),
+    "flat.jsonl": lines(map(json.dumps, RECORDS)),
+    "lists.jsonl": lines(map(json.dumps, PAIRS)),
+    "array.json": json.dumps(RECORDS, indent=2).encode(),
+    "one-line.json": json.dumps(RECORDS).encode(),
+}
+
+
+@pytest.mark.parametrize("name", SAME_PAIRS)
+def test_a_table_gives_the_same_pairs_however_it_was_saved(name):
+    assert read(saved(name, SAME_PAIRS[name])) == PAIRS
+
+
+@pytest.mark.parametrize(
+    "header",
+    ["German English", "Deutsch Englisch", "de-DE en-US", "text_de text_en", "deu_Latn eng_Latn", "ref src"],
+)
+def test_a_header_may_name_languages_or_roles(header):
+    assert read(saved("t.tsv", tsv([header.split(), *SWAPPED]))) == PAIRS
+
+
+@pytest.mark.parametrize(
+    "first", [["hi", "hallo"], ["yes", "ja"], ["English", "Englisch"], ["source", "Quelle"]]
+)
+def test_a_first_row_of_short_words_is_no_header(first):
+    assert read(saved("t.tsv", tsv([first, *PAIRS]))) == [first, *PAIRS]
+
+
+@pytest.mark.parametrize("columns", ["Satz,Phrase", "3,2", "satz, PHRASE", [3, 2]])
+def test_columns_are_chosen_by_name_or_number(columns):
+    assert read(saved("t.tsv", tsv([["Nr", "Phrase", "Satz"], *NUMBERED])), columns=columns) == SWAPPED
+
+
+def test_several_references_come_from_columns():
+    table = [[*pair, "noch eine"] for pair in PAIRS]
+    assert read(saved("a.tsv", tsv(table)), columns="1,2,3") == table
+    assert read(saved("b.tsv", tsv([["source", "ref1", "ref2"], *table]))) == table
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("bare.tsv", tsv(SOURCES)),
+        ("quoted.csv", sheet(SOURCES)),
+        ("unquoted.csv", tsv([["text"], *SOURCES])),
+        ("ids.csv", sheet([["id", "en"], *(row[:2] for row in NUMBERED)])),
+        ("text.jsonl", lines(json.dumps({"id": "x", "text": text}) for (text,) in SOURCES)),
+    ],
+)
+def test_one_column_is_source_text(name, content):
+    assert read(saved(name, content)) == SOURCES
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "options", "mentions"),
+    [
+        ("t.tsv", tsv([["en", "de"], *PAIRS]), {"source_lang": None, "target_lang": None}, "--source-lang"),
+        ("t.tsv", tsv([["en", "fr"], *PAIRS]), {}, "'en', 'fr'"),
+        ("t.tsv", tsv([["en", "de_AT", "de_CH"], *NUMBERED]), {}, "--columns"),
+        ("t.tsv", tsv([["en", "de"], *PAIRS]), {"columns": "en,dee"}, "Did you mean 'de'"),
+        ("t.tsv", tsv(PAIRS), {"columns": "0,1"}, "from 1 to 2"),
+        ("t.tsv", tsv(PAIRS), {"columns": "1,1"}, "different"),
+        ("t.de-en.tsv", tsv(SWAPPED), {}, "--columns 2,1"),
+        ("t.tsv", tsv([*PAIRS, ["a stray", "tab", "here"]]), {}, "line 4"),
+        ("t.tsv", sheet(PAIRS), {}, "no tabs"),
+        ("t.tsv", tsv(PAIRS * 400) + b'a\t"two\nlines"\n', {}, "line 1202"),
+        ("t.csv", b'en,de\na,b\n"open,c\nd,e\n', {}, "line 3"),
+        ("t.csv", b"en,de,\nWell, yes,Ja\n", {}, "line 2"),
+        ("t.csv", b"Well, yes\nNo\nOh, why\n", {}, "line 2"),
+        ("t.jsonl", b'{"title": "a", "body": "b"}\n', {}, "--columns"),
+        ("t.jsonl", b'{"en": "a", "de": ["b"]}\n', {}, "found a list"),
+        ("t.parquet", b"not parquet", {}, "damaged"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_an_ambiguous_or_damaged_table_is_refused_with_its_cause(name, content, options, mentions):
+    assert mentions in refusal(saved(name, content), **options)
+
+
+def test_json_numbers_stay_as_written_and_broken_text_is_counted():
+    content = b'{"en": 1.50, "de": "1,50"}\n{"en": "cut \\ud83d", "de": "x"}\n{"en": NaN, "de": "x"}\n'
+    corpus = read_corpus(saved("t.jsonl", content), "en", "de")
+    assert corpus.pairs[:] == {"source": ["1.50"], "target": ["1,50"]}
+    assert corpus.skipped == {"with a NUL or broken Unicode": 1, "with an empty side": 1}
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_random_text_survives_every_format(seed):
+    rng = random.Random(seed)
+    words = ['"so', 'well"', "a,b", "c;d", "null", "007", "größer", "😀", "\\n", "'", "#"]
+    table = [[" ".join(rng.choices(words, k=rng.randint(2, 5))) for _ in "st"] for _ in range(30)]
+    assert read(saved("t.tsv", tsv(table))) == table
+    for separator in ",;":
+        assert read(saved("t.csv", sheet(table, delimiter=separator))) == table
+    broken = [[text.replace(" ", "\n", 1) for text in row] for row in table]
+    assert read(saved("t.csv", sheet([["en", "de"], *broken]))) == table
+
+
+def test_datasets_are_read_from_memory_parquet_and_disk():
+    nested = datasets.Dataset.from_list([{"translation": {"de": t, "en": s}} for s, t in PAIRS])
+    nested.to_parquet("t.parquet")
+    nested.save_to_disk("one")
+    splits = datasets.DatasetDict(train=nested, validation=nested.select([2, 0]))
+    splits.save_to_disk("several")
+    for data in nested, nested.with_format("numpy"), nested.to_iterable_dataset(), splits, "t.parquet":
+        assert read(data) == PAIRS
+    assert read("one") == read("several") == PAIRS
+    assert read("one", columns="de,en") == SWAPPED
+    assert read("several:validation") == read("several", split="valid") == [PAIRS[2], PAIRS[0]]
+    assert "train, validation" in refusal("several", split="test")
+
+
+def test_a_folder_of_tables_is_read_by_split_with_every_cell_as_text():
+    Path("csv").mkdir()
+    saved("csv/train.tsv", tsv([["en", "de"], ['"Wait', "null"], *PAIRS]))
+    saved("csv/test.tsv", tsv([["en", "de"], PAIRS[2]]))
+    assert read("csv") == [['"Wait', "null"], *PAIRS]
+    assert read("csv::test") == read("csv", split="test") == [PAIRS[2]]
+
+
+def test_python_lists_are_read():
+    assert read([tuple(pair) for pair in PAIRS]) == read(RECORDS) == PAIRS
+    assert read([" one ", "", "two"]) == [["one"], ["two"]]
+    assert read(read_corpus(PAIRS), max_pairs=2) == PAIRS[:2]
+    assert "row 2" in refusal([("a", "b"), "c"])
+    assert "Cannot read a dict" in refusal({"en": ["a"], "de": ["b"]})
