@@ -147,7 +147,7 @@ class Orchestrator:
             train_dataset=self.pairs,
             processing_class=translator.codec.tokenizer,
             loss_hook=hook,
-            validation=self.validation,
+            eval_dataset=self.validation,
             callbacks=callbacks,
         )
         trainer.remove_callback(ProgressCallback)

@@ -2,7 +2,6 @@
 
 import logging
 import math
-import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
@@ -57,8 +56,8 @@ class RobustSeq2SeqTrainer(Seq2SeqTrainer):
     """Trains one stage on datasets with `source` and `target` text columns.
 
     Batches follow `args.max_tokens`. The loss is the mean over all target tokens of an optimizer step,
-    whatever the accumulation and the number of processes. The collator, the loss hook and the validation
-    are built from `args` unless given; further keyword arguments go to `Seq2SeqTrainer`.
+    whatever the accumulation and the number of processes. The collator and the loss hook are built from
+    `args` unless given; further keyword arguments go to `Seq2SeqTrainer`.
     """
 
     args: RobustTrainingArguments
@@ -69,10 +68,9 @@ class RobustSeq2SeqTrainer(Seq2SeqTrainer):
         args: RobustTrainingArguments,
         data_collator: Callable[[Any], Batch] | None = None,
         train_dataset: Dataset | None = None,
-        eval_dataset: Dataset | None = None,
+        eval_dataset: Dataset | HybridValidation | None = None,
         processing_class: Any = None,
         loss_hook: LossHook | None = None,
-        validation: HybridValidation | None = None,
         **kwargs: Any,
     ) -> None:
         self.translator = load_translator(
@@ -91,7 +89,6 @@ class RobustSeq2SeqTrainer(Seq2SeqTrainer):
             limit = min(args.max_length, codec.max_length)
             train_dataset = drop_too_long(measure(train_dataset, codec), limit, "The training set")
         self.loss_hook = loss_hook or build_hook(args, self.translator)
-        self.validation = validation
         self.meter = Meter()
         self._hook_restored = False
         use_cache = getattr(model.config, "use_cache", True)
@@ -127,14 +124,15 @@ class RobustSeq2SeqTrainer(Seq2SeqTrainer):
     def _hook_weights(self, attached: bool) -> Iterator[None]:
         """As a part of the model, the hook's weights are optimized and synchronised, but must not be saved."""
         model = self.translator.model
-        before = getattr(model, "loss_hook", None)
+        nested = hasattr(model, "loss_hook")
         model.loss_hook = self.loss_hook.weights if attached else None
         try:
             yield
         finally:
-            del model.loss_hook
-            if before is not None:
-                model.loss_hook = before
+            if nested:
+                model.loss_hook = self.loss_hook.weights
+            else:
+                del model.loss_hook
 
     def train(self, resume_from_checkpoint: str | bool | None = None, **kwargs: Any) -> Any:
         if resume_from_checkpoint is True:
@@ -224,11 +222,9 @@ class RobustSeq2SeqTrainer(Seq2SeqTrainer):
         """Score the hybrid validation set. With `compute_metrics`, evaluate clean text in the stock way."""
         if self.compute_metrics is not None:
             return super().evaluate(eval_dataset, ignore_keys, metric_key_prefix, **generation)
-        if self.validation is None and eval_dataset is None:
-            self.validation = build_validation(self.args, self.translator.codec, self.eval_dataset)
-        validation = self.validation
-        if validation is None or eval_dataset is not None:
-            validation = build_validation(self.args, self.translator.codec, eval_dataset)
+        validation = self.eval_dataset if eval_dataset is None else eval_dataset
+        if not isinstance(validation, HybridValidation):
+            validation = build_validation(self.args, self.translator.codec, validation)
         with self.meter.paused():
             scores = validation(self.translator, self.args.precision)
         metrics = {f"{metric_key_prefix}_{name}": value for name, value in scores.items()}
