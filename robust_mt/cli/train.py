@@ -1,7 +1,6 @@
 """`robust-mt train`. Every recipe key is a flag, and flags win."""
 
 import argparse
-
 from typing import Any
 
 import yaml
@@ -37,7 +36,9 @@ def add_recipe_flags(parser: argparse.ArgumentParser, shown: tuple[str, ...] | N
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     names = ", ".join(recipe_names())
     parser.usage = "%(prog)s [RECIPE] --model M --train DATA... --output-dir DIR [--any-recipe-key V]"
-    parser.add_argument("recipe", nargs="?", help=f"a YAML file, or one of: {names} (default: {DEFAULT_RECIPE})")
+    parser.add_argument(
+        "recipe", nargs="?", help=f"a YAML file, or one of: {names} (default: {DEFAULT_RECIPE})"
+    )
     add_recipe_flags(parser)
 
 

@@ -90,7 +90,9 @@ class StepSampler:
 
     def __iter__(self) -> Iterator[list[tuple[int, int]]]:
         stop = self.first_batch + len(self) * self.world_size
-        for number, batch in enumerate(self.plan.batches(self.first_batch + self.rank, stop, self.world_size)):
+        for number, batch in enumerate(
+            self.plan.batches(self.first_batch + self.rank, stop, self.world_size)
+        ):
             yield [(index, number // self.accumulation) for index in batch]
 
 

@@ -147,6 +147,8 @@ def chunked_loss(
     return _WithGradients.apply(total, [g for _, g in known], *(tensor for tensor, _ in known)), sums
 
 
-def chunked_cross_entropy(hidden: Tensor, head: Head | None, labels: Tensor, smoothing: float = 0.0) -> Tensor:
+def chunked_cross_entropy(
+    hidden: Tensor, head: Head | None, labels: Tensor, smoothing: float = 0.0
+) -> Tensor:
     """Cross-entropy summed over tokens, for `hidden` of shape [tokens, width]."""
     return chunked_loss([Summand(1.0, "ce", ("clean",))], {"clean": (hidden, head)}, labels, smoothing)[0]

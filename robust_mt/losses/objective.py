@@ -91,7 +91,9 @@ class Objective(LossHook):
             views = run_views(network, batch, sorted(self.views & {"detached"}))
             if "teacher" in self.views:
                 if self.teacher is None:
-                    raise RobustMTError("An objective with a teacher view needs `teacher=` outside a trainer.")
+                    raise RobustMTError(
+                        "An objective with a teacher view needs `teacher=` outside a trainer."
+                    )
                 networks["teacher"] = Network(self.teacher)
                 views |= run_views(networks["teacher"], batch, ["teacher"])
         views |= run_views(network, batch, sorted(self.views & {"clean", "noised"}))

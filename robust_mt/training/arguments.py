@@ -9,8 +9,9 @@ import torch
 from transformers import Seq2SeqTrainingArguments
 
 from robust_mt.errors import RobustMTError
+from robust_mt.fields import key
 from robust_mt.models.precision import choose_precision
-from robust_mt.training.settings import StageSettings, key
+from robust_mt.training.settings import StageSettings
 
 
 @dataclass

@@ -77,7 +77,9 @@ def plan_stages(recipe: Recipe, plan: BatchPlan, processes: int, corpus_tokens: 
     kinds, steps, repeats = _kinds(recipe), _given_steps(recipe), _repeats(recipe)
     left = _budget(recipe, corpus_tokens)
     sizes = [_batches_a_step(kind, processes) for kind in kinds]
-    shares = [n * size for n, size in zip(steps, sizes, strict=True)] if steps else [k["share"] for k in kinds]
+    shares = (
+        [n * size for n, size in zip(steps, sizes, strict=True)] if steps else [k["share"] for k in kinds]
+    )
     stages, start = [], 0
     for k, (kind, size) in enumerate(zip(kinds, sizes, strict=True)):
         limits, before = [steps[k]] if steps else [], plan.tokens_before(start)

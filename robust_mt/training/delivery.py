@@ -25,7 +25,9 @@ def _outcome(records: list[Record], selection: Selection) -> str:
             f"{selection.margin:g} {metric}. The delivered model is the original, unchanged."
         )
     chosen = next(record for record in records if record["checkpoint"] == final["checkpoint"])
-    return f"The delivered model is step {chosen['best_step']} of stage {chosen['stage']}, chosen by {metric}."
+    return (
+        f"The delivered model is step {chosen['best_step']} of stage {chosen['stage']}, chosen by {metric}."
+    )
 
 
 def deliver(orchestrator: Orchestrator, records: list[Record]) -> dict[str, Any]:

@@ -29,7 +29,9 @@ def memory_advice() -> Iterator[None]:
     try:
         yield
     except (MemoryError, RuntimeError) as error:
-        if not isinstance(error, MemoryError | torch.OutOfMemoryError) and "allocate memory" not in str(error):
+        if not isinstance(error, MemoryError | torch.OutOfMemoryError) and "allocate memory" not in str(
+            error
+        ):
             raise
         raise RobustMTError(
             "Out of memory. The last complete checkpoint is kept, and the same command resumes from it, also "

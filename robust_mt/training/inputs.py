@@ -64,7 +64,9 @@ def read_inputs(recipe: Recipe, model: Any, tokenizer: Any, train: Any, valid: A
 
     def read(data: Any, split: str) -> Corpus:
         limits = {"streaming": run.streaming, "max_pairs": run.max_pairs} if split == "train" else {}
-        corpus = read_corpus(data, *languages, columns=run.columns, encoding=run.encoding, split=split, **limits)
+        corpus = read_corpus(
+            data, *languages, columns=run.columns, encoding=run.encoding, split=split, **limits
+        )
         logger.info("%s", corpus.describe())
         return corpus
 
@@ -83,7 +85,9 @@ def _new_model(recipe: Recipe, shape: str, corpora: list[Corpus]) -> Translator:
     if not all(languages) or not all(corpus.references for corpus in corpora):
         raise RobustMTError("A new model needs --source-lang, --target-lang and parallel training data.")
     samples = [corpus.pairs[:: len(corpus.pairs) // VOCABULARY_PAIRS + 1] for corpus in corpora]
-    sources, targets = ([text for sample in samples for text in sample[side]] for side in ("source", "target"))
+    sources, targets = (
+        [text for sample in samples for text in sample[side]] for side in ("source", "target")
+    )
     # The tokenizer goes back to its SentencePiece files whenever it is saved, so they must outlive this call.
     folder = Path(tempfile.mkdtemp(prefix="robust-mt-"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)

@@ -14,7 +14,15 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 from robust_mt.errors import RobustMTError, unknown
 from robust_mt.training.settings import KindSettings, RunSettings, StageSettings
 
-_PLAIN_TYPES = {"bool": bool, "int": int, "float": float, "str": str, "list": list, "dict": dict, "None": None}
+_PLAIN_TYPES = {
+    "bool": bool,
+    "int": int,
+    "float": float,
+    "str": str,
+    "list": list,
+    "dict": dict,
+    "None": None,
+}
 
 
 def fields_of(*classes: type) -> dict[str, dataclasses.Field]:

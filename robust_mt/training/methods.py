@@ -40,7 +40,9 @@ def build_plan(args: RobustTrainingArguments, pairs: Dataset) -> BatchPlan:
     )
 
 
-def build_collator(args: RobustTrainingArguments, codec: Codec, pairs: Dataset | None) -> CurriculumNoiseCollator:
+def build_collator(
+    args: RobustTrainingArguments, codec: Codec, pairs: Dataset | None
+) -> CurriculumNoiseCollator:
     curriculum = Curriculum(args.max_noise_ratio, args.noise_schedule)
     noise: Noise | TokenNoise | None
     if not any("noised" in summand.views for summand in parse_formula(args.objective, args.alpha)):
@@ -54,7 +56,9 @@ def build_collator(args: RobustTrainingArguments, codec: Codec, pairs: Dataset |
     return CurriculumNoiseCollator(codec, noise, curriculum, args.seed, args.stage, args.noise_probability)
 
 
-def build_hook(args: RobustTrainingArguments, translator: Translator, teacher: nn.Module | None = None) -> LossHook:
+def build_hook(
+    args: RobustTrainingArguments, translator: Translator, teacher: nn.Module | None = None
+) -> LossHook:
     return Objective(args.objective, args.alpha, args.label_smoothing_factor, teacher)
 
 

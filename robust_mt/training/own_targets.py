@@ -18,10 +18,14 @@ LINES_A_PART = 4096
 def _store(path: Path, sources: list[str], targets: list[str]) -> None:
     kept = [(source, target) for source, target in zip(sources, targets, strict=True) if target.strip()]
     with replacing(path) as place:
-        Dataset.from_dict({"source": [s for s, _ in kept], "target": [t for _, t in kept]}).save_to_disk(place)
+        Dataset.from_dict({"source": [s for s, _ in kept], "target": [t for _, t in kept]}).save_to_disk(
+            place
+        )
 
 
-def with_own_targets(texts: Dataset, translator: Translator, folder: Path, name: str, precision: str) -> Dataset:
+def with_own_targets(
+    texts: Dataset, translator: Translator, folder: Path, name: str, precision: str
+) -> Dataset:
     """Translate the sources. Parts are kept in the run's folder, so a resumed run has the same targets."""
     parts, quiet = [], not PartialState().is_main_process
     with tqdm(total=len(texts), desc=f"Translating {name}", unit="line", disable=quiet, delay=2) as bar:

@@ -10,10 +10,11 @@ from typing import Any
 import yaml
 
 from robust_mt.errors import RobustMTError, unknown
+from robust_mt.fields import split_commas
 from robust_mt.losses.formula import parse_formula
 from robust_mt.training.keys import checked, fields_of, run_keys, stage_keys
 from robust_mt.training.selection import METRIC_NAMES
-from robust_mt.training.settings import KindSettings, RunSettings, StageSettings, split_commas
+from robust_mt.training.settings import KindSettings, RunSettings, StageSettings
 
 DEFAULT_RECIPE = "robust"
 MAX_RECIPE_BYTES = 2**20
@@ -162,7 +163,9 @@ def load_recipe(recipe: str | os.PathLike | Mapping[str, Any] | None = None, **o
         raise unknown("metric_for_best_model", str(metric), METRIC_NAMES)
     kinds, steps = loaded.kinds, loaded.run.stage_steps
     if isinstance(steps, list) and len(steps) != len(kinds):
-        raise RobustMTError(f"stage_steps needs one number, or one for each of the {len(kinds)} kinds of stage.")
+        raise RobustMTError(
+            f"stage_steps needs one number, or one for each of the {len(kinds)} kinds of stage."
+        )
     for kind in (kinds[index] for index in set(loaded.order)):
         for alpha in kind["alpha"] if isinstance(kind["alpha"], list) else [kind["alpha"]]:
             parse_formula(kind["objective"], alpha)

@@ -69,8 +69,12 @@ def robustify(
         settings: Any recipe key, such as `output_dir`, `source_lang` or `max_train_tokens`.
     """
     given = {"model": model, "train": train, "valid": valid, "test": test}
-    loaded = load_recipe(recipe, **settings, **{name: _as_setting(v) for name, v in given.items() if v is not None})
-    model, train, valid, test = (loaded.values[name] if value is None else value for name, value in given.items())
+    loaded = load_recipe(
+        recipe, **settings, **{name: _as_setting(v) for name, v in given.items() if v is not None}
+    )
+    model, train, valid, test = (
+        loaded.values[name] if value is None else value for name, value in given.items()
+    )
     loaded.require(model=model, train=train, output_dir=loaded.run.output_dir)
     folder = Path(str(loaded.run.output_dir)).expanduser()
     run_folder.check_usable(folder)
@@ -102,7 +106,11 @@ def _as_setting(value: Any) -> Any:
 
 
 def _run(
-    recipe: Recipe, args: RobustTrainingArguments, inputs: Inputs, folder: Path, callbacks: list[TrainerCallback]
+    recipe: Recipe,
+    args: RobustTrainingArguments,
+    inputs: Inputs,
+    folder: Path,
+    callbacks: list[TrainerCallback],
 ) -> Run:
     original, codec = inputs.original, inputs.original.codec
     corpus_tokens = sum(estimate_tokens(corpus, codec) for corpus in inputs.train)

@@ -21,7 +21,17 @@ LOCK, INPUTS, RECIPE, SUMMARY = ".lock", "inputs.json", "recipe.yaml", "summary.
 FREE_TO_CHANGE = (
     *("model", "train", "valid", "output_dir", "columns", "encoding", "streaming", "noise_like", "lexicon"),
     *("test", "max_test_pairs", "keep_stages", "save_total_limit", "save_steps", "trust_remote_code"),
-    *("push_to_hub", "hub_", "report_to", "run_name", "project", "trackio_", "disable_tqdm", "log_", "logging_"),
+    *(
+        "push_to_hub",
+        "hub_",
+        "report_to",
+        "run_name",
+        "project",
+        "trackio_",
+        "disable_tqdm",
+        "log_",
+        "logging_",
+    ),
     *("dataloader_", "ddp_timeout", "gradient_checkpointing", "activation_checkpointing"),
 )
 
@@ -43,7 +53,9 @@ def claimed(folder: Path) -> Iterator[None]:
     try:
         lock.acquire(blocking=False)
     except Timeout:
-        raise RobustMTError(f"Another run is using {folder}. Wait for it, or choose another folder.") from None
+        raise RobustMTError(
+            f"Another run is using {folder}. Wait for it, or choose another folder."
+        ) from None
     try:
         yield
     finally:
@@ -77,7 +89,9 @@ def begin_or_continue(folder: Path, recipe: Recipe, inputs: dict[str, Any]) -> N
         if recorded["format_version"] > FORMAT_VERSION:
             raise RobustMTError(f"{folder} was written by a newer robust-mt. Upgrade to continue it.")
         old, new = _binding(load_recipe(folder / RECIPE).values), _binding(recipe.values)
-        changes = [f"{k} was {old.get(k)!r}, now {new.get(k)!r}" for k in old | new if old.get(k) != new.get(k)]
+        changes = [
+            f"{k} was {old.get(k)!r}, now {new.get(k)!r}" for k in old | new if old.get(k) != new.get(k)
+        ]
         changes += [f"the {name} changed" for name in inputs if recorded.get(name) != inputs[name]]
         if changes:
             raise RobustMTError(

@@ -46,6 +46,10 @@ class Selection:
         """The best eligible result in a trainer's log. Of equals, the one trained longest."""
         best = None
         for entry in history:
-            if self.by in entry and self.keeps_clean_quality(entry) and not (best and self.beats(best, entry)):
+            if (
+                self.by in entry
+                and self.keeps_clean_quality(entry)
+                and not (best and self.beats(best, entry))
+            ):
                 best = entry
         return best

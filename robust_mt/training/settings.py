@@ -1,29 +1,16 @@
 """The recipe keys that are ours. Imports no torch, so that a mistake in them is caught at once."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
-
-def key(default: Any, help: str) -> Any:
-    return field(default=default, metadata={"help": help})
-
-
-def split_commas(value: Any) -> Any:
-    return value.split(",") if isinstance(value, str) and "," in value else value
-
-
-Count = Annotated[int, Field(gt=0)]
-Share = Annotated[float, Field(ge=0, le=1)]
-Weight = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-NoiseSpec = str | dict[str, float]
-Several = BeforeValidator(split_commas)
+from robust_mt.advgen.settings import AdvGenSettings
+from robust_mt.fields import Count, NoiseSpec, Positive, Several, Share, Weight, key
 
 
 @dataclass
-class StageSettings:
+class StageSettings(AdvGenSettings):
     """What a trainer needs beyond `Seq2SeqTrainingArguments`."""
 
     source_lang: str | None = key(None, "source language, such as en")
@@ -39,7 +26,9 @@ class StageSettings:
     )
     noise_probability: Share = key(1.0, "share of the examples that are noised at all")
     switchout_temperature: Positive = key(1.0, "SwitchOut's temperature: higher replaces more tokens")
-    dropout: Annotated[float, Field(ge=0, lt=1)] | None = key(None, "dropout while training, if not the model's")
+    dropout: Annotated[float, Field(ge=0, lt=1)] | None = key(
+        None, "dropout while training, if not the model's"
+    )
     max_tokens: Count | None = key(None, "target tokens a batch and device (default: to suit the budget)")
     max_length: Annotated[int, Field(gt=0, lt=2**15)] = key(256, "longer pairs are skipped and counted")
     precision: Literal["auto", "fp32", "bf16", "fp16"] = key("auto", "auto, fp32, bf16 or fp16")

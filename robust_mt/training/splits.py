@@ -28,7 +28,9 @@ class Splits:
 def estimate_tokens(corpus: Corpus, codec: Codec) -> int:
     """Target tokens, from 1,000 pairs spread over the corpus. Sources stand in where there are no targets."""
     sample = corpus.pairs[:: len(corpus.pairs) // 1000 + 1]
-    ids = codec.encode_target(sample["target"]) if corpus.references else codec.encode_source(sample["source"])
+    ids = (
+        codec.encode_target(sample["target"]) if corpus.references else codec.encode_source(sample["source"])
+    )
     frame = 0 if corpus.references else codec.source_frame[0]
     return round((sum(map(len, ids)) / len(ids) - frame) * len(corpus.pairs))
 
@@ -64,7 +66,9 @@ def _hold_out(train: list[Corpus], count: int, seed: int) -> Dataset:
     return rows.select(sorted(first.values()))
 
 
-def split(train: list[Corpus], valid: Corpus | None, tests: list[Corpus], valid_pairs: int, seed: int) -> Splits:
+def split(
+    train: list[Corpus], valid: Corpus | None, tests: list[Corpus], valid_pairs: int, seed: int
+) -> Splits:
     """With no test set, the report gets validation pairs that checkpoints are not selected on."""
     wanted = valid_pairs if tests else 2 * max(valid_pairs, FEWEST_REPORT_PAIRS)
     if valid is None:
@@ -84,7 +88,9 @@ def split(train: list[Corpus], valid: Corpus | None, tests: list[Corpus], valid_
     scored = [source for pairs in (pool, *(test.pairs for test in tests)) for source in pairs["source"]]
     apart = without_sources(train, scored)
     if not apart:
-        logger.warning("All the training text is validation or test text too, so the scores flatter the model.")
+        logger.warning(
+            "All the training text is validation or test text too, so the scores flatter the model."
+        )
     elif shared := _size(train) - _size(apart):
         logger.warning("Skipped %d training pairs whose source is also in a validation or test set.", shared)
     return Splits(apart or train, pool.select(range(selected_on)), tests)

@@ -85,7 +85,11 @@ class Orchestrator:
             load_weights(model, path)
         codec = self.original.codec
         return load_translator(
-            model, codec.source_lang, codec.target_lang, tokenizer=codec.tokenizer, source_prefix=codec.source_prefix
+            model,
+            codec.source_lang,
+            codec.target_lang,
+            tokenizer=codec.tokenizer,
+            source_prefix=codec.source_prefix,
         )
 
     @staticmethod
@@ -125,7 +129,9 @@ class Orchestrator:
         place = {"stage": stage.number, "max_steps": stage.steps, "first_batch": stage.first_batch}
         return stage_arguments({**defaults, **settings, **place, "alpha": alpha}, folder)
 
-    def _train(self, stage: Stage, alpha: float, folder: Path, before: Record, trial: int | None = None) -> Record:
+    def _train(
+        self, stage: Stage, alpha: float, folder: Path, before: Record, trial: int | None = None
+    ) -> Record:
         name, args = stage.settings["name"], self._arguments(stage, alpha, folder)
         translator = self.model_from(before["checkpoint"])
         set_seed(args.seed)
@@ -133,7 +139,9 @@ class Orchestrator:
         extra = self.stages[0].steps * (len(self.recipe.alphas) - 1)
         done = sum(s.steps for s in self.stages[: stage.number - 1])
         done += (trial or 0) * stage.steps if stage.number == 1 else extra
-        label = f"Stage {stage.number}/{len(self.stages)} ({name}{'' if trial is None else f', alpha {alpha:g}'})"
+        label = (
+            f"Stage {stage.number}/{len(self.stages)} ({name}{'' if trial is None else f', alpha {alpha:g}'})"
+        )
         interruption = Interruption()
         callbacks = [
             *self.callbacks,
@@ -177,14 +185,21 @@ class Orchestrator:
         best = self.selection.best(history)
         start = {"started_from": before["checkpoint"]}
         if best is None or (self.selection.original and not self.selection.beats(best, before["scores"])):
-            return {**start, "best_step": None, "checkpoint": before["checkpoint"], "scores": before["scores"]}
+            return {
+                **start,
+                "best_step": None,
+                "checkpoint": before["checkpoint"],
+                "scores": before["scores"],
+            }
         checkpoint = (folder / f"checkpoint-{best['step']}").relative_to(self.folder).as_posix()
         scores = {name: value for name, value in best.items() if name.startswith("eval_")}
         return {**start, "best_step": best["step"], "checkpoint": checkpoint, "scores": scores}
 
     def _prune(self, records: list[Record]) -> None:
         """Of the finished stages, keep what the newest few handed on."""
-        kept = [self.folder / r["checkpoint"] for r in records[-self.recipe.run.keep_stages :] if r["checkpoint"]]
+        kept = [
+            self.folder / r["checkpoint"] for r in records[-self.recipe.run.keep_stages :] if r["checkpoint"]
+        ]
         for record in records:
             for path in self.folder.glob(f"stage-{record['stage']}/**/{RECORD}"):
                 keep_only_weights_of(next((k for k in kept if k.parent == path.parent), None), path.parent)

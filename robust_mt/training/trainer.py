@@ -15,7 +15,7 @@ from torch.utils.data import DataLoader
 from transformers import Seq2SeqTrainer
 from transformers.trainer_utils import get_last_checkpoint
 
-from robust_mt.data.batching import StepSampler, SteppedExamples
+from robust_mt.data.batching import SteppedExamples, StepSampler
 from robust_mt.data.collator import MODEL_INPUTS
 from robust_mt.data.lengths import drop_too_long, measure
 from robust_mt.errors import RobustMTError

@@ -1,0 +1,131 @@
+"""One timed training run: ours, or the stock `Seq2SeqTrainer` that it is measured against."""
+
+import json
+import resource
+import sys
+import tempfile
+import time
+from typing import Any
+
+import torch
+from datasets import Dataset
+from torch.nn.functional import kl_div
+from transformers import DataCollatorForSeq2Seq, Seq2SeqTrainer, Seq2SeqTrainingArguments, TrainerCallback
+
+from benchmarks.workloads import load_pairs
+from robust_mt import RobustSeq2SeqTrainer, load_noise, load_translator
+from robust_mt.data.batching import BatchPlan
+from robust_mt.models.adapters import freeze_all_but_encoder
+from robust_mt.training.arguments import stage_arguments
+from robust_mt.training.recipe import load_recipe
+
+WARM_UP = 3
+ALPHA, NOISE_RATIO = 1.5, 0.1
+
+
+class TwoPassTrainer(Seq2SeqTrainer):
+    """Equation 1 as one would first write it: two passes, and `kl_div` over the full logits."""
+
+    def compute_loss(self, model: Any, inputs: Any, *_: Any, **__: Any) -> torch.Tensor:
+        noised, clean = model(**inputs["noised"]), model(**inputs["clean"])
+        real = inputs["clean"]["labels"] != -100
+        p, q = noised.logits.log_softmax(-1), clean.logits.log_softmax(-1)
+        divergence = kl_div(q, p, log_target=True, reduction="none").sum(-1)
+        return noised.loss + ALPHA * (divergence * real).sum() / real.sum()
+
+
+class Stopwatch(TrainerCallback):
+    """Times the steps after the warm-up."""
+
+    def __init__(self) -> None:
+        self.tokens: list[int] = []
+        self.times: list[float] = []
+
+    def counting(self, collator: Any) -> Any:
+        def collate(examples: Any) -> Any:
+            batch = collator(examples)
+            self.tokens.append(int((batch.get("clean", batch)["labels"] != -100).sum()))
+            return batch
+
+        return collate
+
+    def on_step_end(self, args: Any, state: Any, *_: Any, **__: Any) -> None:
+        if state.global_step in (WARM_UP, state.max_steps):
+            if args.device.type == "cuda":
+                torch.cuda.synchronize()
+            self.times.append(time.perf_counter())
+
+
+def stock_trainer(translator: Any, pairs: list, job: dict[str, Any], folder: str) -> Seq2SeqTrainer:
+    codec, noise = translator.codec, load_noise("paper", "en", vocabulary=[source for source, _ in pairs])
+    sources, targets = zip(*pairs, strict=True)
+    columns = {"input_ids": codec.encode_source(sources), "labels": codec.encode_target(targets)}
+    pad = DataCollatorForSeq2Seq(codec.tokenizer, translator.model)
+    args = Seq2SeqTrainingArguments(
+        folder,
+        per_device_train_batch_size=job["sentences"],
+        max_steps=WARM_UP + job["steps"],
+        train_sampling_strategy="group_by_length" if job["name"] == "stock-grouped" else "random",
+        use_cpu=job["device"] == "cpu",
+        bf16=job["precision"] == "bf16",
+        remove_unused_columns=False,
+        save_strategy="no",
+        disable_tqdm=True,
+    )
+    if job["name"] == "stock-one-pass":
+        return Seq2SeqTrainer(translator.model, args, pad, Dataset.from_dict(columns))
+
+    def two_views(rows: list[dict]) -> dict[str, Any]:
+        keys = {"clean": "input_ids", "noised": "noised"}
+        return {
+            v: pad([{"input_ids": r[key], "labels": r["labels"]} for r in rows]) for v, key in keys.items()
+        }
+
+    columns["noised"] = codec.encode_source(noise(text, NOISE_RATIO, row) for row, text in enumerate(sources))
+    if job["name"] == "stock-grouped":
+        # Grouping puts the longest batches first. Taking only the examples that get used keeps the mix fair.
+        count = args.max_steps * job["sentences"]
+        columns = {name: values[:: max(1, len(pairs) // count)][:count] for name, values in columns.items()}
+    return TwoPassTrainer(translator.model, args, two_views, Dataset.from_dict(columns))
+
+
+def our_trainer(translator: Any, pairs: list, job: dict[str, Any], folder: str) -> Seq2SeqTrainer:
+    codec = translator.codec
+    sources, targets = zip(*pairs, strict=True)
+    lengths = [list(map(len, ids)) for ids in (codec.encode_source(sources), codec.encode_target(targets))]
+    # The budget at which a step holds as many real target tokens as the stock trainer's does.
+    wanted = budget = round(job["sentences"] * sum(lengths[1]) / len(pairs))
+    for _ in range(4):
+        plan = BatchPlan(*lengths, budget)
+        budget = round(budget * wanted * plan.batches_per_epoch / plan.tokens_per_epoch)
+
+    recipe = load_recipe(job["name"], precision=job["precision"], max_tokens=budget, max_length=512)
+    settings = recipe.kinds[0] | {"max_steps": WARM_UP + job["steps"], "use_cpu": job["device"] == "cpu"}
+    if job["name"] == "data-switch":
+        settings |= {"noise_schedule": "fixed-ratio", "label_smoothing_factor": 0.0}
+    if recipe.run.trainable == "encoder":
+        freeze_all_but_encoder(translator.model)
+    args = stage_arguments(settings | {"save_strategy": "no", "disable_tqdm": True}, folder)
+    rows = Dataset.from_dict({"source": sources, "target": targets})
+    return RobustSeq2SeqTrainer(translator.model, args, train_dataset=rows, processing_class=codec.tokenizer)
+
+
+def measure(job: dict[str, Any]) -> dict[str, float]:
+    translator = load_translator(job["model"], "en", "de")
+    build = stock_trainer if job["name"].startswith("stock") else our_trainer
+    with tempfile.TemporaryDirectory() as folder:
+        trainer, watch = build(translator, load_pairs(job["data"]), job, folder), Stopwatch()
+        trainer.data_collator = watch.counting(trainer.data_collator)
+        trainer.add_callback(watch)
+        trainer.train()
+    tokens = sum(watch.tokens[WARM_UP : WARM_UP + job["steps"]])
+    resident = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    return {
+        "speed": tokens / (watch.times[1] - watch.times[0]),
+        "memory": torch.cuda.max_memory_allocated() if job["device"] == "cuda" else resident,
+        "tokens_a_step": tokens / job["steps"],
+    }
+
+
+if __name__ == "__main__":
+    print(json.dumps(measure(json.loads(sys.argv[1]))))

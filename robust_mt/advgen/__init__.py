@@ -1,0 +1,1 @@
+"""AdvGen (Cheng, Jiang and Macherey, ACL 2019)."""
