@@ -1,22 +1,133 @@
-from collections.abc import Iterable, Mapping
-from pathlib import Path
+"""From what a user names to a `Noise`."""
 
-from robust_mt.errors import unknown
-from robust_mt.noise.base import Noise
+import logging
+import math
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from robust_mt.errors import RobustMTError, unknown
+from robust_mt.languages import base_language
+from robust_mt.noise.base import Mixture, Noise
+from robust_mt.noise.operations import OPERATIONS, Operation
 from robust_mt.noise.paper import EDITS, PaperNoise, common_words
+from robust_mt.noise.profile import PRESETS, Habit, Profile, read_profile
+from robust_mt.noise.rewriting import Lexicon
+from robust_mt.noise.spelling import EachWord, WordFunction
+from robust_mt.noise.wordlists import listed_languages, read_lexicon
+from robust_mt.noise.writer import WriterNoise
+
+logger = logging.getLogger(__name__)
+
+PAPER = {"paper": list(EDITS), **{edit: [edit] for edit in EDITS}}
+# Users list what their own writers really do, so it should turn up often.
+LEXICON_HABIT = Habit(rate=0.5)
+_BUILT_IN = frozenset([*PAPER, *PRESETS, *OPERATIONS])
 
 
 def load_noise(
-    spec: str | Path | Mapping[str, float] | Noise,
+    spec: str | Path | Mapping[Any, float] | Noise,
     language: str | None = None,
     *,
-    lexicon: str | Path | None = None,
+    lexicon: str | Path | Lexicon | None = None,
     vocabulary: Iterable[str] | None = None,
 ) -> Noise:
+    """Build a noise from a preset's or operation's name, a profile's path, or a mix of them by weight.
+
+    A mix is "realistic=3,ocr=1" or a mapping, whose keys may be `Noise` objects too. `lexicon` is a file of
+    the user's own variants. `vocabulary` holds the texts from which `replace` draws its words.
+    """
     if isinstance(spec, Noise):
         return spec
-    if spec != "paper" and spec not in list(EDITS):
-        raise unknown("noise", str(spec), ["paper", *EDITS])
-    return PaperNoise(
-        str(spec), list(EDITS) if spec == "paper" else [str(spec)], common_words(vocabulary or ())
+    weights = _weights(spec)
+    language = base_language(language) if language else None
+    if isinstance(lexicon, str | Path):
+        lexicon = read_lexicon(Path(lexicon))
+    replaces = any("replace" in PAPER.get(part, ()) for part in weights)
+    words = common_words(vocabulary) if replaces and vocabulary is not None else []
+    parts = [_load_part(part, language, lexicon, words) for part in weights]
+    if lexicon and not any(isinstance(part, WriterNoise) for part in parts):
+        logger.warning("The paper's noise uses no lexicon. Mix it in, as in --noise paper,lexicon.")
+    if len(parts) == 1:
+        return parts[0]
+    name = ",".join(f"{part.name}={weight:g}" for part, weight in zip(parts, weights.values(), strict=True))
+    return Mixture(name, parts, list(weights.values()))
+
+
+def register_operation(name: str, change: WordFunction, summary: str = "") -> None:
+    """Add an operation that mixes and profiles can name. `change(word, rng)` returns the noised word.
+
+    It must draw only from `rng`, and be defined at the top of a module if data-loader workers are to get it.
+    """
+    if name in _BUILT_IN or not re.fullmatch(r"[\w-]+", name):
+        raise RobustMTError(
+            f"Cannot register {name!r}: choose an unused name of letters, digits and hyphens."
+        )
+    OPERATIONS[name] = Operation(summary, EachWord(change))
+
+
+def writer_noise(name: str, profile: Profile, language: str | None, lexicon: Lexicon | None) -> WriterNoise:
+    """Give a profile its language and lexicon, and tell the user what it has to go without."""
+    if lexicon:
+        profile = replace(profile, operations={"lexicon": LEXICON_HABIT, **profile.operations})
+    noise = WriterNoise(name, profile, language, lexicon)
+    if "lexicon" in noise.unavailable:
+        raise RobustMTError(f"The noise {name!r} needs a lexicon file. Give one with --lexicon.")
+    if noise.unavailable and not noise.habits:
+        having = [code for code in listed_languages() if WriterNoise(name, profile, code, None).habits]
+        raise RobustMTError(f"The noise {name!r} needs a word list: --source-lang {' or '.join(having)}.")
+    if noise.unavailable and language not in listed_languages():
+        _tell_of_missing_lists(name, language)
+    return noise
+
+
+@cache  # Once: a run loads its noise for each stage and again for the report.
+def _tell_of_missing_lists(name: str, language: str | None) -> None:
+    cause = f"There are no word lists for {language!r}" if language else "No --source-lang was given"
+    logger.warning(
+        f"{cause}, so {name!r} uses only the operations that suit the text's script. "
+        f"Lists come with {', '.join(listed_languages())}; add your own with --lexicon."
     )
+
+
+def _weights(spec: object) -> dict[Any, float]:
+    if isinstance(spec, Mapping):
+        given = list(spec.items())
+    elif isinstance(spec, Path) or (isinstance(spec, str) and Path(spec).is_file()):
+        given = [(spec, 1)]
+    elif isinstance(spec, str):
+        cells = (cell.partition("=") for cell in spec.split(",") if cell.strip())
+        given = [(name.strip(), weight if equals else 1) for name, equals, weight in cells]
+    else:
+        raise RobustMTError(f"A noise is a name or a mix such as 'realistic=3,ocr=1', not {spec!r}.")
+    weights: dict[Any, float] = {}
+    for name, weight in given:
+        try:
+            number = float(weight)
+        except (TypeError, ValueError):
+            number = math.nan
+        if not 0 <= number < math.inf:
+            raise RobustMTError(f"The weight of the noise {name!r} must be 0 or more, not {weight!r}.")
+        if number:
+            weights[name] = weights.get(name, 0) + number
+    if not weights:
+        raise RobustMTError("Name at least one noise with a weight above 0, such as 'realistic'.")
+    return weights
+
+
+def _load_part(part: Any, language: str | None, lexicon: Lexicon | None, words: list[str]) -> Noise:
+    if isinstance(part, Noise):
+        return part
+    if part in PAPER:
+        return PaperNoise(part, PAPER[part], words)
+    if part in OPERATIONS:
+        return writer_noise(part, Profile({part: Habit(rate=0.1)}, ratio=0.1), language, lexicon)
+    path = PRESETS.get(part, Path(str(part)))
+    if path.is_file():
+        return writer_noise(path.stem, read_profile(path), language, lexicon)
+    if path.suffix or len(path.parts) > 1:
+        raise RobustMTError(f"There is no noise profile {path}.")
+    raise unknown("noise", str(part), [*PAPER, *PRESETS, *OPERATIONS])

@@ -13,6 +13,10 @@ UNSPACED = (
 _HAS_UNSPACED = regex.compile(f"[{UNSPACED}]").search
 _SPLIT_SPACED = re.compile(r"(\S+)").split
 _SPLIT_ANY = regex.compile(rf"((?=[{UNSPACED}])\X|(?:(?![\s{UNSPACED}])\X)+)").split
+_SPLIT_ASCII_LETTERS = re.compile(r"([A-Za-z]+)").split
+_SPLIT_LETTERS = regex.compile(
+    rf"([\p{{L}}&&[{UNSPACED}]]\p{{M}}*|(?:[\p{{L}}--[{UNSPACED}]]\p{{M}}*)+)", regex.V1
+).split
 _GRAPHEMES = regex.compile(r"\X").findall
 
 
@@ -28,3 +32,12 @@ def split_words(text: str) -> list[str]:
 def graphemes(text: str) -> list[str]:
     """The characters of a text, each with its accents or the rest of its emoji."""
     return list(text) if text.isascii() else _GRAPHEMES(text)
+
+
+def split_letters(text: str) -> list[str]:
+    """As `split_words`, but a word is a run of letters: punctuation, digits and emoji go with the gaps."""
+    return _SPLIT_ASCII_LETTERS(text) if text.isascii() else _SPLIT_LETTERS(text)
+
+
+def capitalise(text: str) -> str:
+    return text[:1].upper() + text[1:]
