@@ -1,11 +1,9 @@
 """Translating many texts: each distinct one once, sorted by length, in batches of a token budget."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from tqdm.auto import tqdm
@@ -14,9 +12,8 @@ from robust_mt.data.batching import cut_batches
 from robust_mt.errors import RobustMTError, unknown
 from robust_mt.evaluation.search import end_tokens, search
 from robust_mt.evaluation.splitting import join_parts, split_text
-
-if TYPE_CHECKING:
-    from robust_mt.models import Codec, Translator
+from robust_mt.models import Codec, Translator
+from robust_mt.models.precision import choose_precision
 
 AUTOCAST_TYPES = {"fp32": None, "bf16": torch.bfloat16, "fp16": torch.float16}
 MAX_BEAMS = 32
@@ -87,9 +84,11 @@ class Engine:
         if precision is not None and precision not in cls.precisions:
             raise unknown(f"precision for the {cls.name} engine", precision, cls.precisions)
 
-    def default_precision(self) -> str:
-        from robust_mt.models.precision import choose_precision
+    @staticmethod
+    def check_model(translator: Translator) -> None:
+        """Refuse a model that this engine cannot run. Transformers runs them all."""
 
+    def default_precision(self) -> str:
         model = self.translator.model
         return "fp32" if model.device.type == "cpu" else choose_precision(model, model.device)
 
@@ -111,7 +110,7 @@ class Engine:
         return [self.join([done[source] for source in parts.get(text, ())]) for text in texts]
 
     def encode(self, texts: list[str]) -> dict[str, list[tuple[int, ...]]]:
-        """Each text's parts as ids. A part fills at most half of the model's room: its translation must fit too."""
+        """Each text's parts as ids. A part fills at most half the room, so that its translation fits too."""
         codec = self.codec
         room = (codec.max_length + sum(codec.source_frame)) // 2
         parts = {}

@@ -1,0 +1,59 @@
+"""`robust-mt evaluate`: the robustness report for one or more models."""
+
+import argparse
+import logging
+from pathlib import Path
+
+from robust_mt.cli.options import add_data_options, add_model_options
+from robust_mt.cli.translate import add_decoding_options
+from robust_mt.evaluation import DEFAULT_NOISE, DEFAULT_RATIOS
+
+logger = logging.getLogger(__name__)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    many = {"nargs": "+", "action": "extend"}
+    add = parser.add_argument
+    add("--model", **many, required=True, metavar="M", help="Hub names or folders; the first is the baseline")
+    add("--test", **many, metavar="DATA", help="test sets, with or without references")
+    add("--noisy", **many, metavar="DATA", help="test sets of real noisy text, judged only as given")
+    add(
+        "--twins",
+        nargs=2,
+        action="append",
+        metavar=("TYPED", "NORMALISED"),
+        help="real noisy text and its normalised version (test sets with equal references are paired anyway)",
+    )
+    add(
+        "--noise",
+        **many,
+        metavar="NAME",
+        help=f"kinds of synthetic noise, advgen, or none (default: {' '.join(DEFAULT_NOISE)})",
+    )
+    add(
+        "--ratios",
+        **many,
+        type=float,
+        metavar="R",
+        help=f"shares of words to change (default: {' '.join(map(str, DEFAULT_RATIOS))})",
+    )
+    add("--metrics", **many, metavar="NAME", help="further metrics of the evaluate library, by name or path")
+    add("--max-sentences", type=int, metavar="N", help="use only the first N sentences of each test set")
+    add("--seed", type=int, metavar="S", help="seed of the noise (default: 0)")
+    add("--output-dir", metavar="DIR", help="where to write report.html, report.json and outputs/")
+    add_decoding_options(parser)
+    add_model_options(parser)
+    add_data_options(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from robust_mt.evaluation import evaluate_robustness
+
+    options = {
+        key: value for key, value in vars(args).items() if value is not None and key not in ("verb", "run")
+    }
+    print(evaluate_robustness(options.pop("model"), **options))
+    if args.output_dir:
+        logger.info(f"The report is in {Path(args.output_dir, 'report.html')}")
+    else:
+        logger.info("For the full report and the translations, give --output-dir.")

@@ -1,0 +1,93 @@
+"""`robust-mt translate`: standard input to standard output, line for line."""
+
+import argparse
+import logging
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from queue import Empty, Queue
+from threading import Thread
+
+from robust_mt.cli.options import add_encoding_option, add_model_options
+from robust_mt.data.lines import read_lines
+
+logger = logging.getLogger(__name__)
+
+# Enough lines to sort into full batches, and few enough that output keeps coming.
+CHUNK_LINES = 1000
+PAUSE_SECONDS = 0.05
+
+
+def add_decoding_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--num-beams", type=int, default=1, metavar="B", help="beam size (default: 1, greedy)"
+    )
+    parser.add_argument("--engine", choices=["transformers", "ctranslate2"], default="transformers")
+    parser.add_argument(
+        "--precision",
+        choices=["fp32", "bf16", "fp16", "int8"],
+        help="default on a CPU: fp32, or int8 with ctranslate2; on a GPU: the fastest safe one",
+    )
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--model", required=True, metavar="M", help="a Hub name, a model's folder or a run's")
+    add_decoding_options(parser)
+    add_model_options(parser)
+    add_encoding_option(parser)
+
+
+def chunks(lines: Iterable[str]) -> Iterator[list[str]]:
+    """The lines that have arrived: many from a file, one from a writer that waits for its answer."""
+    queue: Queue[str | Exception | None] = Queue(CHUNK_LINES)
+
+    def read() -> None:
+        try:
+            for line in lines:
+                queue.put(line)
+            queue.put(None)
+        except Exception as error:
+            queue.put(error)
+
+    Thread(target=read, daemon=True).start()
+    while True:
+        items = [queue.get()]
+        with suppress(Empty):
+            while isinstance(items[-1], str) and len(items) < CHUNK_LINES:
+                items.append(queue.get(timeout=PAUSE_SECONDS))
+        yield [item for item in items if isinstance(item, str)]
+        if isinstance(items[-1], Exception):
+            raise items[-1]
+        if items[-1] is None:
+            return
+
+
+def run(args: argparse.Namespace) -> None:
+    import torch
+
+    from robust_mt.evaluation.decoding import engine_class
+    from robust_mt.models import load_translator
+
+    engine_class(args.engine).check(args.num_beams, args.precision)
+    translator = load_translator(
+        args.model,
+        args.source_lang,
+        args.target_lang,
+        source_prefix=args.source_prefix,
+        trust_remote_code=args.trust_remote_code,
+    )
+    translator.model.to("cuda" if torch.cuda.is_available() else "cpu")
+    engine = engine_class(args.engine)(translator, args.num_beams, args.precision)
+    # Unbuffered: Python aborts if it exits while a thread that waits for input holds a buffer's lock.
+    stream = getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
+    stopped = split = 0
+    for lines in chunks(read_lines(stream, "standard input", args.encoding)):
+        translations = engine.translate(lines)
+        sys.stdout.buffer.write("".join(f"{translation.text}\n" for translation in translations).encode())
+        sys.stdout.buffer.flush()
+        stopped += sum(translation.hit_limit for translation in translations)
+        split += sum(translation.parts > 1 for translation in translations)
+    if split:
+        logger.info(f"Lines that were too long for the model, and were translated in parts: {split:,}.")
+    if stopped:
+        logger.warning(f"Translations that were stopped by the length limit: {stopped:,}.")

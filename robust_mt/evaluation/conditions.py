@@ -1,0 +1,214 @@
+"""What the models are given: test sets, their twins, and the grid of noised copies."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from robust_mt.data.corpus import read_corpus
+from robust_mt.errors import RobustMTError
+from robust_mt.evaluation.metrics import corpus_score
+from robust_mt.models import Translator
+from robust_mt.noise import load_noise
+
+logger = logging.getLogger(__name__)
+
+MAX_SENTENCES = 100_000
+MAX_ROW_TEXTS = 8
+NO_NOISE = "none"
+
+
+@dataclass(eq=False)
+class EvalSet:
+    name: str
+    sources: list[str]
+    references: list[list[str]]  # one list for each reference set; none for source-only text
+    skipped: dict[str, int] = field(default_factory=dict)
+    shortened: bool = False  # the file goes on after `max_sentences`
+    role: str = "given"  # or "noisy", for real noisy text, or "normalised", for the twin of such text
+    twin: "EvalSet | None" = None  # the normalised twin of real noisy text
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "sentences": len(self.sources),
+            "references": len(self.references),
+            "role": self.role,
+            "twin": self.twin and self.twin.name,
+            "skipped": self.skipped,
+            "shortened": self.shortened,
+        }
+
+    def pair_with(self, normalised: "EvalSet") -> None:
+        self.role, self.twin, normalised.role = "noisy", normalised, "normalised"
+
+
+@dataclass(eq=False)
+class Condition:
+    """One version of a test set's sources. Ratio 0 is the text as given."""
+
+    test: EvalSet
+    noise: str
+    ratio: float
+    sources: list[str]
+    clean: "Condition | None" = None  # the same sentences without their noise, where those are known
+
+    @property
+    def label(self) -> str:
+        return f"{self.noise} {self.ratio:g}" if self.ratio else "as given"
+
+
+def distinct_names(names: Iterable[str], pattern: str = "{} ({})") -> list[str]:
+    """Number the names that would clash, even on a file system that ignores case."""
+    taken: dict[str, str] = {}
+    for name in names:
+        candidate, number = name, 1
+        while candidate.casefold() in taken:
+            number += 1
+            candidate = pattern.format(name, number)
+        taken[candidate.casefold()] = candidate
+    return list(taken.values())
+
+
+def several(data: Any) -> list[Any]:
+    """Tell a list of test sets from one that is itself a list, of pairs. Strings always name test sets."""
+    if not isinstance(data, list | tuple):
+        return [] if data is None else [data]
+
+    def is_row(item: Any) -> bool:
+        # A long list of strings, or one alone, is source text to evaluate on.
+        if isinstance(item, tuple) or (isinstance(item, list) and len(data) > 1):
+            return len(item) <= MAX_ROW_TEXTS and all(isinstance(cell, str) for cell in item)
+        return type(item) is dict
+
+    return [data] if data and all(map(is_row, data)) else list(data)
+
+
+def read_test(data: Any, languages: tuple[str, str], max_sentences: int | None, **options: Any) -> EvalSet:
+    limit = min(max_sentences or MAX_SENTENCES, MAX_SENTENCES)
+    corpus = read_corpus(data, *languages, max_pairs=limit + 1, split="test", **options)
+    shortened = len(corpus.pairs) > limit
+    if shortened and limit != max_sentences:
+        raise RobustMTError(
+            f"{corpus.name} has over {MAX_SENTENCES:,} sentences, which is the limit for a test set. "
+            "Take the first ones with --max-sentences; a few thousand give tight intervals."
+        )
+    columns = corpus.pairs[:limit]
+    references = [columns[name] for name in corpus.references]
+    return EvalSet(corpus.name, columns["source"], references, dict(corpus.skipped), shortened)
+
+
+def align(typed: EvalSet, normalised: EvalSet) -> None:
+    """Check that two named twins hold the same sentences. One without references borrows the other's."""
+    if (len(typed.sources), typed.skipped) != (len(normalised.sources), normalised.skipped):
+        raise RobustMTError(
+            f"{typed.name} and {normalised.name} cannot be twins: they have {len(typed.sources):,} and "
+            f"{len(normalised.sources):,} usable sentences. Twins hold the same sentences in the same order."
+        )
+    if typed.references and normalised.references:
+        if typed.references != normalised.references:
+            raise RobustMTError(
+                f"{typed.name} and {normalised.name} cannot be twins: their references differ."
+            )
+    elif typed.skipped:
+        raise RobustMTError(
+            f"{typed.name} and {normalised.name} have unusable lines, which may not be the same ones. "
+            "Remove those lines, or give the references with both."
+        )
+    typed.references = normalised.references = typed.references or normalised.references
+
+
+def read_tests(test: Any, noisy: Any, twins: Sequence[Any], read: Callable[[Any], EvalSet]) -> list[EvalSet]:
+    """Read every test set. One that is named twice, say as a test set and as a twin, counts once."""
+    tests: list[EvalSet] = []
+
+    def add(data: Any) -> EvalSet:
+        new = read(data)
+        for old in tests:
+            if old.sources == new.sources and (not new.references or old.references == new.references):
+                return old
+        tests.append(new)
+        return new
+
+    for data in several(test):
+        add(data)
+    for data in several(noisy):
+        add(data).role = "noisy"
+    for pair in twins:
+        typed, normalised = map(add, pair)
+        if typed is normalised:
+            raise RobustMTError(f"{typed.name} cannot be its own twin: the two sets have the same sources.")
+        align(typed, normalised)
+        typed.pair_with(normalised)
+    if not tests:
+        raise RobustMTError("There is nothing to evaluate on. Give a test set with --test.")
+    for each, name in zip(tests, distinct_names(each.name for each in tests), strict=True):
+        each.name = name
+    return tests
+
+
+def find_twins(tests: list[EvalSet], translate: Callable[[list[str]], list[str]], target_lang: str) -> None:
+    """Pair the sets that share their references. The one that scores best is taken as normalised."""
+    groups = defaultdict(list)
+    for test in tests:
+        if test.references and not test.twin:
+            groups[tuple(map(tuple, test.references))].append(test)
+
+    def rank(test: EvalSet) -> tuple[bool, float, float]:
+        outputs = translate(test.sources)
+        bleu, chrf = (
+            corpus_score(metric, outputs, test.references, target_lang) for metric in ("bleu", "chrf")
+        )
+        return test.role == "normalised", bleu, chrf
+
+    for group in groups.values():
+        candidates = [test for test in group if test.role != "noisy"]
+        if len(group) > 1 and candidates:
+            normalised = max(candidates, key=rank)
+            for test in group:
+                if test is not normalised and test.role != "normalised":
+                    test.pair_with(normalised)
+                    logger.info(f"Taking {normalised.name} as the normalised twin of {test.name}.")
+
+
+def load_kinds(specs: Sequence[Any], test: EvalSet, language: str) -> dict[str, Any]:
+    """The noise kinds by name: each a `Noise`, or an attack with `perturb`."""
+    kinds = []
+    for spec in specs:
+        if spec == "advgen":
+            from robust_mt.advgen import AdversarialNoise
+
+            spec = AdversarialNoise(train=None)
+        kinds.append(
+            spec if hasattr(spec, "perturb") else load_noise(spec, language, vocabulary=test.sources)
+        )
+    return dict(zip(distinct_names(kind.name for kind in kinds), kinds, strict=True))
+
+
+def perturb(kind: Any, test: EvalSet, ratio: float, seed: int, victim: Translator) -> list[str]:
+    if hasattr(kind, "perturb"):
+        targets = test.references[0] if test.references else None
+        texts = kind.perturb(victim, test.sources, targets, ratio, seed)
+    else:
+        texts = [kind(text, ratio, (seed, index)) for index, text in enumerate(test.sources)]
+    # What is translated must be what the saved, line-aligned file holds.
+    return [" ".join(text.splitlines()) for text in texts]
+
+
+def make_conditions(
+    kinds: dict[EvalSet, dict[str, Any]], ratios: Sequence[float], seed: int, victim: Translator
+) -> list[Condition]:
+    """Every test set as given, and noised copies of those that are not real noisy text already."""
+    given = {test: Condition(test, NO_NOISE, 0.0, test.sources) for test in kinds}
+    conditions = []
+    for test, condition in given.items():
+        condition.clean = given[test.twin] if test.twin else None
+        conditions.append(condition)
+        if test.role != "noisy":
+            conditions += [
+                Condition(test, name, ratio, perturb(kind, test, ratio, seed, victim), condition)
+                for name, kind in kinds[test].items()
+                for ratio in ratios
+            ]
+    return conditions

@@ -1,0 +1,122 @@
+"""`report.html`: one page that needs no network and no script."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from robust_mt.evaluation import plots
+from robust_mt.evaluation.metrics import TITLES
+from robust_mt.evaluation.verdict import WHERE, judged_metrics, outcome, signed
+from robust_mt.languages import language_name
+
+Entry = dict[str, Any]
+
+TRAINING_CHARTS = [
+    ("Loss", {"loss": "total", "ce": "cross-entropy", "kl": "KL"}),
+    ("Validation", {"eval_clean": "clean", "eval_score": "both", "eval_noised": "noised"}),
+    ("Noise ratio", {"noise_ratio": "noise ratio"}),
+]
+
+
+def grouped(entries: Iterable[Entry], key: str) -> dict[Any, list[Entry]]:
+    groups: dict[Any, list[Entry]] = {}
+    for entry in entries:
+        groups.setdefault(entry[key], []).append(entry)
+    return groups
+
+
+def tiles(data: Entry) -> list[Entry]:
+    """The verdict's figures at a glance: each model's changes or, for one model, what noise costs it."""
+    found = []
+    for entry in data["comparisons"] or sorted(data["fragility"], key=lambda entry: entry["kind"]):
+        name = judged_metrics(entry)[0]
+        label = WHERE[entry["kind"]].split(" ", 1)[1].removeprefix("the ")
+        if entry.get("noise") and entry["kind"] == "synthetic":
+            label = f"{entry['noise']} noise"
+        detail = f"{entry['model']}, {entry['test']}" if len(data["models"]) > 2 else entry["test"]
+        if isinstance(entry[name], dict):
+            # The colour follows the figure on the tile, and shows no gain that the other metric denies.
+            tone = outcome(entry) if entry[name]["significant"] else "same"
+            found.append({"label": label, "detail": detail, "metric": name, "tone": tone, **entry[name]})
+    return found
+
+
+def noise_sections(data: Entry, colours: dict[str, str]) -> list[Entry]:
+    """For each test set with synthetic noise: a chart for each kind, and the bars that compare the kinds."""
+    sections = []
+    for test, rows in grouped(data["scores"], "test").items():
+        kinds = grouped((row for row in rows if row["ratio"]), "noise")
+        if not kinds:
+            continue
+        name = "consistency" if rows[0]["bleu"] is None else "bleu"
+        given = [row for row in rows if not row["ratio"]]
+        # Outputs are fully consistent with themselves.
+        point = {id(row): (row["ratio"], 100, 0) for row in given if row[name] is None}
+        point |= {
+            id(row): (row["ratio"], row[name], row[f"{name}_ci"]) for row in rows if row[name] is not None
+        }
+        top = max(score + width for _, score, width in point.values())
+        charts, bars = {}, {}
+        for kind, noised in {"as given": [], **kinds}.items():
+            by_model = grouped(given + noised, "model").items()
+            curves = [(colours[model], np.array([point[id(row)] for row in own])) for model, own in by_model]
+            bars[kind] = [(shade, points[bool(noised) :, 1].mean()) for shade, points in curves]
+            if noised:
+                charts[kind] = plots.ratio_chart(curves, TITLES[name], top)
+        sections.append(
+            {"test": test, "metric": TITLES[name], "top": top or 1, "charts": charts, "bars": bars}
+        )
+    return sections
+
+
+def analysis_sections(data: Entry, colours: dict[str, str]) -> list[Entry]:
+    return [
+        {
+            "rows": rows,
+            "density": plots.density_chart([(colours[row["model"]], row["distances"]) for row in rows]),
+            "pca": {row["model"]: plots.pca_chart(colours[row["model"]], **row["pca"]) for row in rows},
+        }
+        for rows in grouped(data["analyses"], "test").values()
+    ]
+
+
+def training_charts(training: Entry) -> list[Entry]:
+    charts, stages = [], training["stages"] or []
+    logged = {key for stage in stages for entry in stage["history"] for key in entry}
+    for title, names in TRAINING_CHARTS:
+        keys = {key: shade for key, shade in zip(names, plots.COLOURS, strict=False) if key in logged}
+        if keys:
+            axis = TITLES.get(training["metric"], training["metric"]) if title == "Validation" else title
+            legend = {names[key]: shade for key, shade in keys.items() if len(names) > 1}
+            charts.append(
+                {"title": title, "legend": legend, "image": plots.training_chart(stages, keys, axis)}
+            )
+    return charts
+
+
+def number(value: float | None, pattern: str = ".1f") -> str:
+    return "–" if value is None else format(value, pattern)
+
+
+def render_page(data: Entry, examples: list[Entry]) -> str:
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"number": number, "signed": signed, "language": language_name, "grouped": grouped}
+    colours = {model: plots.colour(index, len(data["models"])) for index, model in enumerate(data["models"])}
+    return environment.get_template("report.html.j2").render(
+        data,
+        titles=TITLES,
+        colours=colours,
+        tiles=tiles(data),
+        noise_sections=noise_sections(data, colours),
+        analysis_sections=analysis_sections(data, colours),
+        training_charts=training_charts(data["training"]) if data["training"] else [],
+        examples=examples,
+    )

@@ -1,0 +1,142 @@
+"""From outputs to the report's figures: a row for each model and condition, and the tested findings."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from robust_mt.evaluation.bootstrap import Bootstrap, Estimate, compare, mean
+from robust_mt.evaluation.conditions import Condition, EvalSet
+from robust_mt.evaluation.metrics import METRICS, TITLES, Consistency, Scorer
+
+# Each model's outputs in each condition. The first model is the one that the others are compared with.
+Outputs = dict[str, dict[Condition, list[str]]]
+
+
+def share(part: float, whole: float) -> float | None:
+    return part / whole if whole > 0 else None
+
+
+class Scores:
+    """Every model's scores in every condition, on resamplings that a test set and its twin share."""
+
+    def __init__(self, outputs: Outputs, target_lang: str) -> None:
+        self.outputs, self.target_lang = outputs, target_lang
+        self.first, *self.others = outputs
+        self.conditions = list(outputs[self.first])
+        self.estimates: dict[tuple[str, Condition], dict[str, Estimate]] = {}
+        self.signatures: dict[str, dict[str, str]] = {}
+        self.tests: dict[EvalSet, list[Condition]] = {}
+        for condition in self.conditions:
+            self.tests.setdefault(condition.test, []).append(condition)
+        for test in self.tests:
+            self.score_test(test)
+
+    def score_test(self, test: EvalSet) -> None:
+        bootstrap = Bootstrap(len(test.sources))
+        scorers = {
+            name: Scorer(name, test.references, self.target_lang) for name in METRICS if test.references
+        }
+        for model, outputs in self.outputs.items():
+            clean = Consistency(outputs[self.tests[test.twin or test][0]], self.target_lang)
+            for condition in self.tests[test]:
+                wanted = {**scorers, "consistency": clean} if condition.clean else scorers
+                self.estimates[model, condition] = {
+                    name: bootstrap.estimate(scorer, outputs[condition]) for name, scorer in wanted.items()
+                }
+        self.signatures[test.name] = {name: scorer.signature for name, scorer in scorers.items()}
+
+    def row(self, model: str, condition: Condition) -> dict[str, Any]:
+        """The row's keys are the same whatever was measured; what was not is None."""
+        row: dict[str, Any] = {"model": model, "test": condition.test.name}
+        row |= {"noise": condition.noise, "ratio": condition.ratio}
+        for name in TITLES:
+            estimate = self.estimates[model, condition].get(name)
+            row[name] = estimate and estimate.value
+            row[f"{name}_ci"] = estimate and estimate.half_width
+            test = compare(self.estimates[self.first, condition][name], estimate) if estimate else {}
+            for key in ("change", "p_value", "significant"):
+                row[f"{name}_{key}"] = None if model == self.first else test.get(key)
+        for name in METRICS:
+            clean = self.estimates[model, condition.clean].get(name) if condition.clean else None
+            row[f"{name}_kept"] = clean and share(row[name], clean.value)
+        return row
+
+    def mean(self, model: str, conditions: Sequence[Condition]) -> dict[str, Estimate]:
+        estimates = [self.estimates[model, condition] for condition in conditions]
+        return {name: mean([each[name] for each in estimates]) for name in estimates[0]}
+
+    def groups(self) -> Iterator[tuple[str, list[Condition]]]:
+        """The conditions that the verdict speaks of: real noise, synthetic noise, and no added noise."""
+        for test, (given, *_) in self.tests.items():
+            if test.role == "noisy":
+                yield "real", [given]
+        for _, *noised in self.tests.values():
+            if noised:
+                yield "synthetic", noised
+        for test, (given, *_) in self.tests.items():
+            if test.role != "noisy":
+                yield "clean" if test.role == "normalised" else "given", [given]
+
+    def comparisons(self) -> list[dict[str, Any]]:
+        """Each further model against the first."""
+        found = []
+        for model in self.others:
+            for kind, conditions in self.groups():
+                before, after = self.mean(self.first, conditions), self.mean(model, conditions)
+                tests = {name: compare(before[name], after[name]) for name in before}
+                same = all(self.outputs[model][each] == self.outputs[self.first][each] for each in conditions)
+                if tests:
+                    found.append(
+                        {
+                            "model": model,
+                            "kind": kind,
+                            "test": conditions[0].test.name,
+                            "identical": same,
+                            **tests,
+                        }
+                    )
+        return found
+
+    def fragility(self) -> list[dict[str, Any]]:
+        """What each kind of noise costs each model: its score on clean text against its mean on the noisy."""
+        kinds: dict[tuple[Condition, EvalSet, str], list[Condition]] = {}
+        for condition in self.conditions:
+            if condition.clean:
+                kinds.setdefault((condition.clean, condition.test, condition.noise), []).append(condition)
+        found = []
+        for (clean, test, noise), conditions in kinds.items():
+            for model in self.outputs:
+                before, after = self.mean(model, [clean] * len(conditions)), self.mean(model, conditions)
+                entry = {"model": model, "kind": "real" if test.twin else "synthetic", "test": test.name}
+                tests = {name: compare(before[name], after[name]) for name in METRICS if name in before}
+                found.append({**entry, "noise": noise, "consistency": after["consistency"].value, **tests})
+        return found
+
+    def gaps(self) -> list[dict[str, Any]]:
+        """The gap between real noisy text and its normalised twin, and the share of it that a model closes.
+
+        That share is the gain on the noisy text over the first model's gap. A model closes nothing by getting
+        worse on the normalised text, and a gap that may be chance has no shares.
+        """
+        found = []
+        for condition in self.conditions:
+            if not (condition.test.twin and condition.clean):
+                continue
+            for model in self.outputs:
+                entry: dict[str, Any] = {"model": model, "test": condition.test.name}
+                entry["twin"] = condition.test.twin.name
+                for name in self.signatures[condition.test.name]:
+                    typed, normalised, first_typed, first_normalised = (
+                        self.estimates[who, view][name]
+                        for who in (model, self.first)
+                        for view in (condition, condition.clean)
+                    )
+                    gap = compare(first_typed, first_normalised)
+                    closed = share(typed.value - first_typed.value, gap["change"])
+                    entry[name] = {
+                        "as_typed": typed.value,
+                        "normalised": normalised.value,
+                        "gap": normalised.value - typed.value,
+                        "closed": closed if gap["significant"] and model != self.first else None,
+                    }
+                found.append(entry)
+        return found
