@@ -17,7 +17,7 @@ from robust_mt.noise.paper import EDITS, PaperNoise, common_words
 from robust_mt.noise.profile import PRESETS, Habit, Profile, read_profile
 from robust_mt.noise.rewriting import Lexicon
 from robust_mt.noise.spelling import EachWord, WordFunction
-from robust_mt.noise.wordlists import listed_languages, read_lexicon
+from robust_mt.noise.wordlists import as_lexicon, listed_languages
 from robust_mt.noise.writer import WriterNoise
 
 logger = logging.getLogger(__name__)
@@ -44,8 +44,7 @@ def load_noise(
         return spec
     weights = _weights(spec)
     language = base_language(language) if language else None
-    if isinstance(lexicon, str | Path):
-        lexicon = read_lexicon(Path(lexicon))
+    lexicon = as_lexicon(lexicon)
     replaces = any("replace" in PAPER.get(part, ()) for part in weights)
     words = common_words(vocabulary) if replaces and vocabulary is not None else []
     parts = [_load_part(part, language, lexicon, words) for part in weights]
@@ -67,6 +66,15 @@ def register_operation(name: str, change: WordFunction, summary: str = "") -> No
             f"Cannot register {name!r}: choose an unused name of letters, digits and hyphens."
         )
     OPERATIONS[name] = Operation(summary, EachWord(change))
+
+
+def describe_noises() -> dict[str, dict[str, str]]:
+    """Every name that `load_noise` knows, with a line on each."""
+    presets = {name: read_profile(path).summary for name, path in PRESETS.items()}
+    return {
+        "Presets": {"paper": "words deleted, replaced or swapped, as in Miao et al. (2022)", **presets},
+        "Operations": EDITS | {name: operation.summary for name, operation in OPERATIONS.items()},
+    }
 
 
 def writer_noise(name: str, profile: Profile, language: str | None, lexicon: Lexicon | None) -> WriterNoise:

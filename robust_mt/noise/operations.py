@@ -52,7 +52,7 @@ OPERATIONS = {
     "doubled-letter": Operation("which → whiich", EachWord(spelling.doubled_letter)),
     "character": Operation("slips in Chinese, Japanese and Thai", spelling.characters),
     "accents": Operation("déjà → deja", surface.accents),
-    "ocr": Operation("modern → rnodern"),
+    "shapes": Operation("as a scanner errs: modern → rnodern"),
     "look-alike": Operation("Latin a → Cyrillic а"),
     "dots": Operation("U.S. → US, Mr. → Mr", surface.dots),
     "run-on": Operation("Go. Run. → Go run.", surface.run_on),

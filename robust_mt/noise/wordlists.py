@@ -50,6 +50,10 @@ def read_lexicon(path: Path, encoding: str = "utf-8", spare_names: bool = False)
     return Lexicon(entries, spare_names)
 
 
+def as_lexicon(lexicon: str | Path | Lexicon | None) -> Lexicon | None:
+    return read_lexicon(Path(lexicon)) if isinstance(lexicon, str | Path) else lexicon
+
+
 @cache
 def built_in(name: str, language: str | None) -> Lexicon | Rules | None:
     """A language's list for an operation. Files named `*.rules.tsv` hold regular expressions, not phrases."""
@@ -67,4 +71,4 @@ def built_in(name: str, language: str | None) -> Lexicon | Rules | None:
 
 
 def listed_languages() -> list[str]:
-    return sorted(folder.name for folder in LISTS.iterdir() if folder.name != "any")
+    return sorted(folder.name for folder in LISTS.iterdir() if folder.is_dir() and folder.name != "any")

@@ -1,7 +1,7 @@
 summary: "scanned text: letters confused by shape, broken and joined words"
 ratio: 0.1
 operations:
-  ocr:            {rate: 0.0075}
+  shapes:         {rate: 0.024}
   accents:        {rate: 0.15}
   dropped-letter: {rate: 0.01}
   join:           {rate: 0.005}
