@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from robust_mt.losses.formula import Summand
-from robust_mt.losses.output_terms import OUTPUT_TERMS, Distribution, Targets
+from robust_mt.losses.output_terms import OUTPUT_TERMS, Distribution, Scratch, Targets
 from robust_mt.models.network import Head
 
 # A view's hidden states at the real target tokens, and its head. With no head, the states are logits.
@@ -38,11 +38,20 @@ class _Product:
     def __init__(self, hidden: Tensor, head: "_HeadProduct | None", needs_gradient: bool) -> None:
         self.hidden, self.head = hidden, head
         self.gradient = torch.empty_like(hidden) if needs_gradient else None
+        self._logits: Tensor | None = None
 
     def logits(self, rows: slice) -> Tensor:
         if self.head is None:
             return self.hidden[rows].clone()
-        return torch.nn.functional.linear(self.hidden[rows].to(self.head.dtype), *self.head.operands)
+        hidden, (weight, bias) = self.hidden[rows].to(self.head.dtype), self.head.operands
+        if self._logits is None:
+            self._logits = hidden.new_empty(len(hidden), len(weight))
+        out = self._logits[: len(hidden)]
+        return (
+            torch.mm(hidden, weight.T, out=out)
+            if bias is None
+            else torch.addmm(bias, hidden, weight.T, out=out)
+        )
 
     def backward(self, rows: slice, gradient: Tensor) -> None:
         if self.gradient is None:
@@ -94,14 +103,19 @@ class _WithGradients(torch.autograd.Function):
 
 
 def _sweep(
-    summands: Sequence[Summand], logits: dict[str, Tensor], trained: set[str], targets: Targets
+    summands: Sequence[Summand],
+    logits: dict[str, Tensor],
+    trained: set[str],
+    targets: Targets,
+    scratch: Scratch,
 ) -> Tensor:
     """The terms' values on a block of tokens. The trained views' logits become their gradients."""
-    views = {name: Distribution(block, name in trained) for name, block in logits.items()}
+    views = {name: Distribution(block, name in trained, scratch) for name, block in logits.items()}
     values = [OUTPUT_TERMS[s.term](targets, s.weight, *(views[name] for name in s.views)) for s in summands]
     for name, view in views.items():
         if view.gradient is not None:
             logits[name].copy_(view.gradient)
+    scratch.release()
     return torch.stack(values)
 
 
@@ -127,16 +141,17 @@ def chunked_loss(
             products[name] = _Product(hidden, heads[id(head.weight)] if head else None, name in trained)
 
         chunk, block = chunk_sizes(len(head.weight) if head else hidden.shape[-1], device)
-        values = []
+        values, scratch = [], Scratch()
         for start in range(0, len(labels), chunk):
             rows = slice(start, start + chunk)
             logits = {name: product.logits(rows) for name, product in products.items()}
             for offset in range(0, len(labels[rows]), block):
                 part = slice(offset, offset + block)
                 blocks = {name: view[part] for name, view in logits.items()}
-                values.append(_sweep(summands, blocks, trained, Targets(labels[rows][part], smoothing)))
+                targets = Targets(labels[rows][part], smoothing)
+                values.append(_sweep(summands, blocks, trained, targets, scratch))
             for name, product in products.items():
-                product.backward(rows, logits.pop(name))
+                product.backward(rows, logits[name])
         sums = torch.stack(values).sum(0)
         total = torch.stack([s.weight * value for s, value in zip(summands, sums, strict=True)]).sum()
 

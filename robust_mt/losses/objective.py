@@ -1,6 +1,5 @@
 """The loss of a stage: a weighted sum of named terms over views of one batch."""
 
-import copy
 import inspect
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -13,6 +12,7 @@ from torch.nn.functional import pad
 from robust_mt.errors import RobustMTError, unknown
 from robust_mt.losses.chunked import chunked_loss
 from robust_mt.losses.formula import Summand, parse_formula
+from robust_mt.losses.frozen import Weights, frozen_copy, rounded_weights, using
 from robust_mt.losses.hook import Batch, Losses, LossHook, at_targets
 from robust_mt.losses.output_terms import OUTPUT_TERMS
 from robust_mt.losses.state_terms import STATE_TERMS, View
@@ -69,23 +69,30 @@ class Objective(LossHook):
         self.label_smoothing = label_smoothing
         self.views = {view for summand in self.summands for view in summand.views}
         self.teacher = teacher
+        self._rounded: Weights = {}
 
     def prepare(self, trainer: "Trainer", restored: bool) -> None:
-        if "teacher" not in self.views:
-            return
-        teacher = copy.deepcopy(trainer.model if self.teacher is None else self.teacher)
-        teacher.requires_grad_(False).eval()
-        if dtype := {"bf16": torch.bfloat16, "fp16": torch.float16}.get(trainer.args.mixed_precision):
-            # Autocast would round these weights at every step. New parameters leave tied embeddings alone.
-            for module in teacher.modules():
-                if isinstance(module, nn.Linear):
-                    module.weight = nn.Parameter(module.weight.to(dtype), requires_grad=False)
-        self.teacher = teacher.to(trainer.args.device)
+        args, models = trainer.args, [trainer.model]
+        dtype = {"bf16": torch.bfloat16, "fp16": torch.float16}.get(args.mixed_precision)
+        if "teacher" in self.views:
+            self.teacher = frozen_copy(self.teacher or trainer.model, dtype).to(args.device)
+            models.append(self.teacher)
+        # Sharded weights are not ours to copy, and a recomputed pass would not see the copies.
+        if not trainer.is_fsdp_enabled and not args.gradient_checkpointing:
+            self._rounded = rounded_weights(trainer.model, dtype)
+        if args.device.type == "cpu":
+            # At the length of sentences, plain products beat the fused kernel, most of all going backward.
+            for stack in (stack for model in models for stack in (model.get_encoder(), model.get_decoder())):
+                stack.set_attn_implementation("eager")
 
     def passes(self, network: Network, batch: Batch) -> Sequence[Callable[[], Losses]]:
         return [lambda: self(network, batch)]
 
     def __call__(self, network: Network, batch: Batch) -> Losses:
+        with using(self._rounded):
+            return self._losses(network, batch)
+
+    def _losses(self, network: Network, batch: Batch) -> Losses:
         networks = dict.fromkeys(self.views, network)
         with torch.no_grad():
             views = run_views(network, batch, sorted(self.views & {"detached"}))

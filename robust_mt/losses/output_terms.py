@@ -11,23 +11,46 @@ import torch
 from torch import Tensor
 
 
+class Scratch:
+    """Buffers of one block's size, used again for every block: fresh memory costs more than the arithmetic."""
+
+    def __init__(self) -> None:
+        self._buffers: list[Tensor] = []
+        self._taken = 0
+
+    def like(self, block: Tensor) -> Tensor:
+        """Uninitialised, and in fp32 or wider. No block may be larger than the first."""
+        if self._taken == len(self._buffers):
+            self._buffers.append(
+                torch.empty_like(block, dtype=torch.promote_types(block.dtype, torch.float32))
+            )
+        self._taken += 1
+        return self._buffers[self._taken - 1][: len(block)]
+
+    def release(self) -> None:
+        self._taken = 0
+
+
 class Distribution:
     """One view's next-token distributions for a block of target tokens, and the gradient by its logits."""
 
-    def __init__(self, logits: Tensor, needs_gradient: bool) -> None:
-        self.log_probs = logits.log_softmax(-1, dtype=torch.promote_types(logits.dtype, torch.float32))
+    def __init__(self, logits: Tensor, needs_gradient: bool, scratch: Scratch) -> None:
+        self.buffer = lambda: scratch.like(logits)
+        self.log_probs = self.buffer()
+        wide = logits if logits.dtype == self.log_probs.dtype else self.log_probs.copy_(logits)
+        torch.log_softmax(wide, -1, out=self.log_probs)
         self.needs_gradient = needs_gradient
         self.gradient: Tensor | None = None
 
     @cached_property
     def probs(self) -> Tensor:
         # The floor keeps denormal numbers, which some processors handle slowly, out of the products.
-        return self.log_probs.clamp_min(-60).exp_()
+        return torch.clamp_min(self.log_probs, -60, out=self.buffer()).exp_()
 
     def add_gradient(self, gradient: Tensor, weight: float) -> Tensor:
         """Add `weight * gradient`, and return the running sum, which the caller may add to in place."""
         if self.gradient is None:
-            self.gradient = gradient * weight
+            self.gradient = torch.mul(gradient, weight, out=self.buffer())
         else:
             self.gradient.add_(gradient, alpha=weight)
         return self.gradient
@@ -60,7 +83,7 @@ def cross_entropy(targets: Targets, weight: float, p: Distribution) -> Tensor:
 
 def kl_divergence(targets: Targets, weight: float, p: Distribution, q: Distribution) -> Tensor:
     """`KL(P || Q)`, with gradients to both sides, as in Miao et al. (2022)."""
-    pointwise = (p.log_probs - q.log_probs).mul_(p.probs)
+    pointwise = torch.sub(p.log_probs, q.log_probs, out=p.buffer()).mul_(p.probs)
     divergence = pointwise.sum(-1, keepdim=True)
     if p.needs_gradient:
         p.add_gradient(pointwise, weight).addcmul_(p.probs, divergence, value=-weight)
