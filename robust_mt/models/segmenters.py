@@ -79,7 +79,7 @@ class SentencePieces:
     def _pieces(self, text: str) -> list[str]:
         if self.added_words is None:
             return self.model.encode(text, out_type=str)
-        pieces = []
+        pieces: list[str] = []
         for index, part in enumerate(self.added_words.split(text)):
             pieces += [part] if index % 2 else self.model.encode(part, out_type=str)
         return pieces

@@ -45,6 +45,8 @@ class Translator:
         # Trainer turns the cache off in the config, which would slow whoever decodes with the checkpoint.
         use_cache = getattr(model.config, "use_cache", True)
         model.config.use_cache = True
+        card = folder / "README.md"
+        own_card = card.read_bytes() if card.exists() else None
         try:
             with quietly():
                 model.save_pretrained(folder)
@@ -52,3 +54,8 @@ class Translator:
                 self.codec.tokenizer.save_pretrained(folder)
         finally:
             model.config.use_cache = use_cache
+        # peft writes a card of its own, with the base model's local path in it.
+        if own_card is None:
+            card.unlink(missing_ok=True)
+        else:
+            card.write_bytes(own_card)

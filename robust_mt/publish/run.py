@@ -1,0 +1,70 @@
+"""A finished run, as its folder records it."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from robust_mt.errors import RobustMTError
+
+ADAPTER_CONFIG = "adapter_config.json"
+
+
+@dataclass(frozen=True)
+class FinishedRun:
+    """Everything here is private until `scrub` has been through it."""
+
+    model_dir: Path
+    direction: dict[str, str]
+    recipe: dict[str, Any]
+    summary: dict[str, Any]
+    report: dict[str, Any]
+
+    @property
+    def base_model(self) -> str | None:
+        return self.summary.get("base_model")
+
+    @property
+    def is_adapter(self) -> bool:
+        return (self.model_dir / ADAPTER_CONFIG).is_file()
+
+    @property
+    def kinds(self) -> list[dict[str, Any]]:
+        """Each kind of stage with all its settings."""
+        return [self.recipe | stage for stage in self.recipe.get("stages") or [{}]]
+
+
+def read_run(folder: str | Path) -> FinishedRun:
+    """Read a run from its folder, or from its `model/`."""
+    folder = Path(folder).expanduser()
+    if not folder.is_dir():
+        raise RobustMTError(f"There is no folder {folder}. Give the --output-dir of a run.")
+    if folder.resolve().name == "model" and not (folder / "model").is_dir():
+        folder = folder.resolve().parent
+    model_dir = folder / "model"
+    if (model_dir / ADAPTER_CONFIG).is_file():
+        direction = read_mapping(model_dir / "direction.json")
+    else:
+        direction = read_mapping(model_dir / "config.json").get("robust_mt", {})
+    if not direction or not any(model_dir.glob("*.safetensors")):
+        raise RobustMTError(f"{model_dir} is not a whole model that robust-mt saved. Give a run's folder.")
+    recipe = read_mapping(folder / "recipe.yaml", yaml.safe_load)
+    summary, report = read_mapping(folder / "summary.json"), read_mapping(folder / "report.json")
+    return FinishedRun(model_dir, direction, recipe, summary, report)
+
+
+def read_mapping(path: Path, parse: Callable[[bytes], Any] = json.loads) -> dict[str, Any]:
+    try:
+        content = parse(path.read_bytes())
+    except FileNotFoundError:
+        raise RobustMTError(
+            f"{path} is missing, so this is no finished run. To finish one, give its `train` command again."
+        ) from None
+    except (ValueError, yaml.YAMLError):
+        content = None
+    if not isinstance(content, dict):
+        raise RobustMTError(f"{path} is damaged. Restore it from a copy.")
+    return content

@@ -1,0 +1,153 @@
+"""What may be published of a run.
+
+Any text in a run can be a path, a token or a user's sentence. So numbers and switches pass, and text only
+where its key is listed here and it has that key's form. A key added elsewhere is withheld until it is listed.
+"""
+
+import math
+import re
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+from robust_mt.noise.loading import PAPER
+from robust_mt.noise.operations import OPERATIONS
+from robust_mt.noise.profile import PRESETS
+from robust_mt.publish.run import FinishedRun
+
+WITHHELD = "<withheld>"
+NUMBER = r"-?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
+WORD = re.compile(r"[A-Za-z][\w-]{0,39}")
+TERM = rf"\s*(?:(?:alpha|{NUMBER})\s*\*\s*)*\w+\([\w\s,]+\)\s*"
+HUB_DATASET = re.compile(r"([\w-]+)/[\w.-]+(?::[\w.-]*){0,2}")
+
+# Keys whose value is one of a few words.
+CHOICES = {
+    *("source_lang", "target_lang", "name", "first_stage", "noise_schedule", "precision", "trainable"),
+    *("selection", "metric_for_best_model", "optim", "lr_scheduler_type", "eval_strategy", "save_strategy"),
+    *("advgen_choice", "encoding"),
+}
+# Leaving these out would quietly change the method, so they stay as a value that fails when it is used.
+MARKED = {"noise", "noise_like", "lexicon", "source_prefix"}
+
+
+def noise_names(spec: Any) -> list[str]:
+    """The names in `realistic`, `realistic=3,ocr=1` or a mapping of weights."""
+    if isinstance(spec, dict):
+        return list(map(str, spec))
+    return [re.sub(rf"=\s*{NUMBER}\s*$", "", part).strip() for part in str(spec).split(",")]
+
+
+def is_built_in(noise: Any) -> bool:
+    known = {*PAPER, *PRESETS, *OPERATIONS, "subword", "switchout", "advgen"}
+    return set(noise_names(noise)) <= known and (not isinstance(noise, dict) or _is_numeric(noise))
+
+
+def _is_numeric(value: Any) -> bool:
+    if isinstance(value, dict):
+        return all(WORD.fullmatch(str(key)) and _is_numeric(item) for key, item in value.items())
+    if isinstance(value, list):
+        return all(map(_is_numeric, value))
+    if isinstance(value, str):
+        # YAML reads `1e-4` as text.
+        return bool(re.fullmatch(r"\d+(\.\d+)?e-\d+", value))
+    return value is None or isinstance(value, int | float)
+
+
+def _is_public(key: str, value: Any, run: FinishedRun) -> bool:
+    if value is None:
+        return True
+    if key == "noise":
+        return is_built_in(value)
+    if key == "objective":
+        return bool(re.fullmatch(rf"{TERM}(?:\+{TERM})*", str(value)))
+    if key == "model":
+        return value == run.base_model or bool(re.fullmatch(r"scratch:[a-z-]+", str(value)))
+    if key == "source_prefix":
+        # The model cannot be used without it, so its config has it anyway.
+        return str(value).strip() == run.direction["source_prefix"].strip()
+    return _is_numeric(value) or (key in CHOICES and bool(WORD.fullmatch(str(value))))
+
+
+def public_recipe(run: FinishedRun) -> tuple[dict[str, Any], list[str]]:
+    """The settings that are safe to publish, and the names of those withheld."""
+    withheld = set()
+
+    def scrub(settings: dict[str, Any]) -> dict[str, Any]:
+        public: dict[str, Any] = {}
+        for key, value in settings.items():
+            # Whoever reruns the recipe should not push to this repository.
+            if not str(key).isidentifier() or "hub" in key.split("_"):
+                continue
+            if key == "stages" and value:
+                public[key] = [scrub(stage) for stage in value]
+            elif _is_public(key, value, run):
+                public[key] = value
+            else:
+                withheld.add(key)
+                public |= {key: WITHHELD} if key in MARKED else {}
+        return public
+
+    return scrub(run.recipe), sorted(withheld)
+
+
+def is_hub_dataset(name: str) -> bool:
+    return bool(match := HUB_DATASET.fullmatch(name)) and not Path(match[1]).exists()
+
+
+def public_scores(run: FinishedRun) -> list[dict[str, Any]]:
+    """The report's rows, numbers only. Test sets and noises named after the user's files get a number."""
+    rows = run.report.get("scores", [])
+    tests = _aliases((row["test"] for row in rows), is_hub_dataset, "test set")
+    noises = _aliases((row["noise"] for row in rows if row["ratio"]), is_built_in, "custom noise")
+    return [
+        {
+            "model": row["model"],
+            "test": tests[row["test"]],
+            "noise": noises[row["noise"]] if row["ratio"] else None,
+            **{key: value for key, value in row.items() if _is_score(value)},
+        }
+        for row in rows
+        if row["model"] in ("original", "robust")
+    ]
+
+
+def bleu_signature(run: FinishedRun) -> str | None:
+    signatures = {test.get("signatures", {}).get("bleu") for test in run.report.get("tests", [])} - {None}
+    return ", ".join(sorted(filter(re.compile(r"nrefs:[\w:|.-]+").fullmatch, signatures))) or None
+
+
+def _is_score(value: Any) -> bool:
+    return isinstance(value, int | float) and math.isfinite(value)
+
+
+def _aliases(names: Iterable[str], is_public: Callable[[str], bool], label: str) -> dict[str, str]:
+    distinct = enumerate(dict.fromkeys(names), 1)
+    return {name: name if is_public(name) else f"{label} {number}" for number, name in distinct}
+
+
+def without_paths(config: Any) -> Any:
+    """A model's or tokenizer's config without the records of where its files once were."""
+    if not isinstance(config, dict):
+        return config
+    return {
+        key: without_paths(value)
+        for key, value in config.items()
+        if not (isinstance(value, str) and key.endswith(("name_or_path", "_file", "_spm", "_dir")))
+    }
+
+
+def private_strings(run: FinishedRun) -> set[str]:
+    """The run's absolute paths and its token, for a last look at whatever is about to go up."""
+
+    def texts(value: Any) -> list[str]:
+        if isinstance(value, dict):
+            value = [*value, *value.values()]
+        if isinstance(value, list):
+            return [text for item in value for text in texts(item)]
+        return value.split(",") if isinstance(value, str) else []
+
+    paths = [str(run.model_dir.resolve().parent), *texts(run.recipe)]
+    # A single part, such as /data, could be any word in a vocabulary.
+    found = {text for text in paths if Path(text).is_absolute() and len(Path(text).parts) > 2}
+    return found | set(texts(run.recipe.get("hub_token")))

@@ -1,0 +1,103 @@
+import re
+
+import pytest
+from huggingface_hub import ModelCard
+
+from robust_mt.models import load_translator
+from robust_mt.models.adapters import add_lora
+from robust_mt.publish import write_model_card
+from tests.models.helpers import toy_batch, train_a_step
+
+
+def test_the_card_has_the_base_its_licence_and_the_scores(make_run):
+    card = ModelCard.load(write_model_card(make_run(tests=["secret.tsv", "wmt/wmt14:de-en:test"])))
+    data = card.data
+    assert (data.base_model, data.license, data.language) == ("maker/base", "cc-by-4.0", ["en", "de"])
+    bleu = {r.dataset_name: r.metric_value for r in data.eval_results if r.metric_type == "bleu"}
+    assert len(bleu) == 6
+    assert bleu["test set 1 (as given)"] == 29.5
+    assert bleu["wmt/wmt14:de-en:test (paper, ratio 0.1)"] == 24.0
+    assert "| test set 1 | as given | 30.0 | 29.5 (-0.5) | 60.0 | 59.5 (-0.5) |" in card.text
+    assert "| test set 1 | custom noise 2, ratio 0.2 | 10.0 | 11.0 (+1.0) |" in card.text
+    assert "secret" not in card.content
+
+
+def run_snippet(run, capsys):
+    """What the card's snippet prints, and its variables."""
+    (snippet,) = re.findall(r"^```python\n(.*?)^```", write_model_card(run).read_text(), re.S | re.M)
+    scope = {}
+    exec(snippet.replace("path/to/model", str(run / "model")), scope)
+    return capsys.readouterr().out, scope
+
+
+@pytest.mark.parametrize(
+    ("family", "prefix", "lora"),
+    [
+        ("marian-multi", None, False),
+        ("t5", 'it\'s "x"\n```\\ ', False),
+        ("nllb", None, False),
+        ("mbart", None, True),
+    ],
+)
+def test_the_snippet_translates_as_the_package_does(family, prefix, lora, make_run, tiny_model, capsys):
+    translator = load_translator(tiny_model(family), "en", "de", source_prefix=prefix)
+    codec = translator.codec
+    translator.model.generation_config.max_length = 10
+    if lora:
+        translator.model = add_lora(translator.model, rank=2, alpha=4, dropout=0.0)
+        train_a_step(translator.model, toy_batch(codec))
+    printed, scope = run_snippet(make_run(translator=translator), capsys)
+    ids, _ = codec.pad(codec.encode_source([scope["text"]]))
+    expected = translator.model.generate(input_ids=ids)
+    assert scope["inputs"].input_ids.tolist() == ids.tolist()
+    assert scope["model"].generate(ids).tolist() == expected.tolist()
+    assert printed == codec.decode(expected)[0] + "\n"
+
+
+@pytest.mark.parametrize(
+    ("settings", "cited"),
+    [
+        ({}, ["miao2022towards"]),
+        ({"objective": "ce(clean)"}, []),
+        ({"noise": "realistic", "noise_schedule": "fixed-ratio"}, []),
+        ({"noise": "advgen", "noise_schedule": "curriculum"}, ["cheng2019robust"]),
+        ({"advgen": {"source_ratio": 0.25}}, ["cheng2019robust"]),
+        ({"noise": "switchout"}, ["wang2018switchout"]),
+        (
+            {"stages": [{"name": "a"}, {"name": "b", "noise": "advgen"}]},
+            ["miao2022towards", "cheng2019robust"],
+        ),
+    ],
+)
+def test_the_card_cites_the_methods_used(settings, cited, make_run):
+    assert re.findall(r"@inproceedings{(\w+)", write_model_card(make_run(**settings)).read_text()) == cited
+
+
+def test_a_local_base_gives_its_licence_but_not_its_path(make_run, tmp_path):
+    base = tmp_path / "secret-base"
+    base.mkdir()
+    (base / "README.md").write_text(
+        "---\nlicense: other\nlicense_name: own\nlicense_link: secret/LICENSE\n---\n"
+    )
+    card = ModelCard.load(write_model_card(make_run(model=str(base), summary={"base_model": None})))
+    assert (card.data.base_model, card.data.license, card.data.license_name) == (None, "other", "own")
+    assert "secret" not in card.content
+
+
+def test_a_licence_that_cannot_be_had_is_left_out(make_run, hub, caplog):
+    hub.cards.clear()
+    assert ModelCard.load(write_model_card(make_run())).data.license is None
+    assert "licence could not be read" in caplog.text
+
+
+def test_the_card_says_when_the_original_was_kept(make_run):
+    card = write_model_card(make_run(summary={"delivered": "original"}, tests=[])).read_text()
+    assert "unchanged" in card and "Trained from" not in card and "model-index" not in card
+
+
+def test_a_card_is_renewed_unless_the_user_edited_it(make_run):
+    write_model_card(make_run())
+    path = write_model_card(make_run(summary={"target_tokens": 777}))
+    assert "777 target tokens" in path.read_text()
+    path.write_text(edited := path.read_text().replace("## Use", "## Mine"))
+    assert write_model_card(path.parents[1]).read_text() == edited
