@@ -12,7 +12,6 @@ from robust_mt.noise import Noise, fit_noise, load_noise
 from robust_mt.noise.base import check_ratio
 from robust_mt.noise.loading import describe_noises
 from robust_mt.noise.profile import read_profile
-from robust_mt.noise.wordlists import read_lexicon
 
 logger = logging.getLogger(__name__)
 
@@ -22,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     kind.add_argument(
         "--noise",
         metavar="NAME",
-        help="a preset, an operation, a profile's path, or a mix such as realistic=3,ocr=1 (default: realistic)",
+        help="preset, operation, profile file, or a mix such as realistic=3,ocr=1 (default: realistic)",
     )
     kind.add_argument("--noise-like", metavar="FILE", type=Path, help="fit the noise to this noisy text")
     kind.add_argument("--list", action="store_true", help="list the presets and operations")
@@ -63,14 +62,13 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _build(args: argparse.Namespace) -> Noise:
-    lexicon = read_lexicon(args.lexicon, args.encoding) if args.lexicon else None
     if not args.noise_like:
         return load_noise(
-            "realistic" if args.noise is None else args.noise, args.source_lang, lexicon=lexicon
+            "realistic" if args.noise is None else args.noise, args.source_lang, lexicon=args.lexicon
         )
     with args.noise_like.open("rb") as stream:
         lines = read_lines(stream, str(args.noise_like), args.encoding)
-        return fit_noise(lines, args.source_lang, lexicon=lexicon, name=args.noise_like.stem)
+        return fit_noise(lines, args.source_lang, lexicon=args.lexicon, name=args.noise_like.stem)
 
 
 def _save(noise: Noise, path: Path) -> None:

@@ -48,7 +48,7 @@ class Noise(ABC):
         """Noise a text that is not blank, at a ratio above 0, drawing only from `rng`."""
 
     def phrases(self) -> dict[str, float]:
-        """The clean phrases that the word lists can rewrite, each with the weight of its commonest variant."""
+        """The clean phrases of the word lists, as listed, each with the weight of its commonest variant."""
         return {}
 
     def save(self, path: str | Path) -> None:

@@ -42,11 +42,18 @@ SIGNS = {
     "no-space-after": (r"(?<=\p{L}{2})[,?!](?=\p{L})", r"(?<=\p{L}{2})[,?!] ?(?=\p{L})"),
     "elongation": (r"(\p{L})\1\1+", r"\p{L}{2,}"),
 }
-# The share of those places that edited text also leaves bare.
-BASELINES = {"commas": 0.25}
+# The share of places where edited text seems to show the habit too, as "though" beside "through".
+BASELINES = {"commas": 0.15, "keyboard": 0.003, "dropped-letter": 0.005}
 # In the other lists most variants are ordinary words, which prove nothing.
 TELLING_LISTS = ["texting", "acronym", "reduction", "abbreviation", "respelling", "digits", "misspelling"]
 OTHER_LISTS = ["clipping", "compound", "contraction", "grammar", "homophone", "interjection"]
+# Variants in the telling lists that are words in their own right.
+ORDINARY = (
+    "behaviour bout bucks canceled cause chap cos doc docs etc exited exiting favourite ft goat gov "
+    "judgement kg kilos km lbs learnt licence lite mal med mil min mph ne neighbour neighbours oz pm "
+    "practise pub raus realise realised recognise rein rip rite runter sat sob son sum till tv vs wed "
+    "3rd 4th 5th bzw ca certain cm dran drauf fin fürs gross la tel télé usw weiss"
+)
 SLIPS = ["keyboard", "transposition", "dropped-letter", "doubled-letter"]
 
 
@@ -68,6 +75,7 @@ def list_evidence(
     }
     # A variant counts for one list, and not at all if it is a word of some clean phrase.
     taken = {word for each in lists.values() for p in each.entries for word in split_letters(fold(p))[1::2]}
+    taken.update(ORDINARY.split())
     for name in filter(lists.__contains__, TELLING_LISTS):
         lexicon = lists[name]
         clean = Counter(phrase for line in lines for _, _, phrase in lexicon.find(line))
@@ -94,7 +102,7 @@ def slip_evidence(
     near = neighbouring_keys(language)
     seen: Counter[str] = Counter()
     for word, count in common.items():
-        slips = {}
+        slips: dict[str, str] = {}
         # The last letter is left out: a change there is often an inflection.
         for at in range(1, len(word) - 1):
             head, letter, tail = word[:at], word[at], word[at + 1 :]
@@ -108,4 +116,4 @@ def slip_evidence(
     # About a quarter of slips fall on the letters that are left out above.
     places = 0.75 * (sum(common.values()) + seen.total())
     for name in SLIPS:
-        yield name, Evidence(seen[name], places * habits[name].rate)
+        yield name, Evidence(max(seen[name] - BASELINES.get(name, 0) * places, 0), places * habits[name].rate)

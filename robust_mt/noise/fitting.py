@@ -16,7 +16,7 @@ from robust_mt.noise.evidence import Evidence, list_evidence, slip_evidence, sur
 from robust_mt.noise.loading import writer_noise
 from robust_mt.noise.profile import PRESETS, Habit, Profile, read_profile
 from robust_mt.noise.protect import mask
-from robust_mt.noise.rewriting import Lexicon, fold
+from robust_mt.noise.rewriting import Lexicon
 from robust_mt.noise.scripts import capitalise, split_words
 from robust_mt.noise.wordlists import as_lexicon
 from robust_mt.noise.writer import WriterNoise, scale
@@ -28,7 +28,7 @@ MOST_LINES = 20_000
 # How many observations the starting guess is worth, so that two chance signs do not set a habit.
 PRIOR_WEIGHT = 3
 
-_WORDS = regex.compile(r"[\w']+").findall
+_WORDS = regex.compile(r"[\w'’]+").findall
 
 
 def fit_noise(
@@ -50,7 +50,8 @@ def fit_noise(
         logger.info(f"Fitting the noise to the first {MOST_LINES:,} lines of the sample, which are enough.")
     usual = read_profile(PRESETS["realistic"]).operations
     masked = [mask(line)[0] for line in sample]
-    words = Counter(word for line in masked for word in _WORDS(fold(line)))
+    # Case is kept, so that the "U" of "U.S." is not taken for "you".
+    words = Counter(word for line in masked for word in _WORDS(line))
     evidence = dict(surface_evidence(masked, usual))
     evidence.update(list_evidence(masked, words, usual, language))
     evidence.update(slip_evidence(words, usual, language))

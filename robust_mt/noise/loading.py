@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cache
+from os.path import isfile
 from pathlib import Path
 from typing import Any
 
@@ -104,7 +105,7 @@ def _tell_of_missing_lists(name: str, language: str | None) -> None:
 def _weights(spec: object) -> dict[Any, float]:
     if isinstance(spec, Mapping):
         given = list(spec.items())
-    elif isinstance(spec, Path) or (isinstance(spec, str) and Path(spec).is_file()):
+    elif isinstance(spec, Path) or (isinstance(spec, str) and isfile(spec)):  # noqa: PTH113 (a long mix is no error)
         given = [(spec, 1)]
     elif isinstance(spec, str):
         cells = (cell.partition("=") for cell in spec.split(",") if cell.strip())

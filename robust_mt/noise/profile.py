@@ -1,4 +1,4 @@
-"""A profile: which habits writers have, and how often. Presets are profiles, and so is what `fit_noise` finds."""
+"""A profile: which habits writers have, and how often. Presets and fitted noises are profiles."""
 
 from dataclasses import dataclass, fields
 from pathlib import Path

@@ -9,13 +9,13 @@ MASK = "\0"
 # Each repeat starts at the edge of a token or stops at its own opening mark, so that matching is linear.
 _PROTECTED = regex.compile(
     r"""(
-      (?<![a-z0-9]) (?: [a-z]{2,8}:// | www\. ) [^\s<>"]* [^\s<>"'.,;:!?)\]。，！？]     # URL
+      (?<![a-z0-9]) (?: [a-z]{2,8}:// | www\. ) [^\s<>"。，！？]* [^\s<>"'.,;:!?)\]。，！？]     # URL
     | (?<![\w.+-]) [\w.+-]++ @ [\w-]+ (?: \.[\w-]+ )+                                  # e-mail address
     | (?<![\w.-]) (?: [\w-]++\. )+ (?: com|org|net|edu|gov|io|co|de|fr|uk|eu|ru|info|ai
         |txt|pdf|docx?|xlsx?|csv|jpe?g|png|html?|json|py|js|exe|zip ) \b (?: /[^\s<>"]*[\w/] )?  # host, file
     | </?[a-z!][^<>]*> | &\#?\w+; | `[^`]+` | \[/?[a-z]+\] | (?-i: \[[A-Z_0-9]+\] )    # markup
     | \$?(?<!\{)\{++[^{}]*\}+     | %(?:\d+\$|\(\w+\))?[-\d.]{0,6}[sdif@]\b | \\[a-z]  # placeholder
-    | (?<!\w) (?: [@\#$] | /?[ru]/ ) \w+                                               # handle, tag, variable
+    | (?<!\w) (?: [@\#$] | /?[ru]/ ) (?!\d)\w+                                         # handle, tag, variable
     | (?<!\S) (?: [:;=]['-]?[()dpo/|] | <3 | (?-i: [xX]D ) ) (?!\w) | :[a-z_]+:        # emoticon
     | (?<![a-z0-9_]) [a-z0-9]*+ _ [a-z0-9_]*                                           # identifier
     | (?: (?<!\w)[-+.] | (?<![a-z])[a-z]++-? )? \d (?: [a-z\d] | [-.,:/'’](?=\d) )*    # number, code

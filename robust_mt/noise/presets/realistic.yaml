@@ -26,7 +26,7 @@ operations:
   hyphens:            {writers: 0.45,  rate: 0.9,   trait: hasty}
   dots:               {writers: 0.5,   rate: 1,     trait: hasty}
   accents:            {writers: 0.25,  rate: 0.85,  trait: hasty}
-  repeated-marks:     {writers: 0.16,  rate: 0.4}
+  repeated-marks:     {writers: 0.16,  rate: 0.9}
   ellipses:           {writers: 0.08,  rate: 0.6}
   wrong-marks:        {writers: 0.08,  rate: 0.4}
   quote-style:        {writers: 0.16,  rate: 1}

@@ -1,0 +1,98 @@
+from collections import Counter
+
+import pytest
+
+from robust_mt.errors import RobustMTError
+from robust_mt.noise import load_noise, register_operation
+from robust_mt.noise.operations import OPERATIONS
+
+
+def backwards(word, rng):
+    return word[::-1]
+
+
+@pytest.mark.parametrize("spec", ["shout=3, lowercase", {"shout": 3, "lowercase": 1, "ocr": 0}])
+def test_a_mix_shares_out_texts_by_weight(spec):
+    noise = load_noise(spec)
+    counts = Counter(noise("Hi", 1, seed) for seed in range(1000))
+    assert noise.name == "shout=3,lowercase=1"
+    assert set(counts) == {"HI", "hi"} and 700 < counts["HI"] < 800
+
+
+def test_a_registered_operation_works_alone_and_in_a_profile(tmp_path):
+    register_operation("backwards", backwards)
+    try:
+        assert load_noise("backwards")("pay $15 now", 1) == "yap $15 won"
+        (tmp_path / "mine.yaml").write_text("operations: {backwards: {}, shout: {}}\nprotect: false")
+        assert load_noise(tmp_path / "mine.yaml")("see {it}") == "EES {TI}"
+    finally:
+        del OPERATIONS["backwards"]
+    with pytest.raises(RobustMTError, match="unused name"):
+        register_operation("realistic", backwards)
+
+
+def test_a_lexicon_saved_by_a_spreadsheet_joins_any_preset(tmp_path):
+    path = tmp_path / "words.tsv"
+    path.write_bytes('\ufeffflat white|latte\tfw=3\tfw2\r\n"well, yes"\twy\r\n\t\r\n东西\t东东\r\n'.encode())
+    assert load_noise("lexicon", lexicon=path)("well, yes 好东西啊", 1) == "wy 好东东啊"
+    noise = load_noise("typos", "en", lexicon=path)
+    counts = Counter(noise("latte", 0.1, seed) for seed in range(300))
+    assert counts["fw"] > 2 * counts["fw2"] > 50
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"ok\tk\ntomorrow,tmrw\n", "line 2: expected a clean phrase, a tab"),
+        (b"\tk\n", "must hold a letter"),
+        (b"", "is empty"),
+        ("é\te".encode("utf-16"), "Save it as UTF-8"),
+    ],
+)
+def test_a_bad_lexicon_is_refused_with_its_cause(tmp_path, content, message):
+    (tmp_path / "words.tsv").write_bytes(content)
+    with pytest.raises(RobustMTError, match=message):
+        load_noise("realistic", "en", lexicon=tmp_path / "words.tsv")
+
+
+@pytest.mark.parametrize(
+    ("spec", "message"),
+    [
+        ("realistc", "Did you mean 'realistic'"),
+        ("typos=x", "weight"),
+        ("typos=-1", "weight"),
+        ("typos=0", "at least one"),
+        ("", "at least one"),
+        (None, "a name or a mix"),
+        ("gone.yaml", "no noise profile"),
+        ("lexicon", "--lexicon"),
+        ("acronym", "--source-lang de or en or fr"),
+    ],
+)
+def test_a_bad_name_is_refused_with_a_fix(spec, message):
+    with pytest.raises(RobustMTError, match=message):
+        load_noise(spec, "pl")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("just some text", "--noise-like"),
+        ("a: [", "not a noise profile"),
+        ("ratio: 0.1", "needs `operations`"),
+        ("operations: {keybord: {}}", "'keyboard'"),
+        ("operations: {keyboard: {rat: 1}}", "'rate'"),
+        ("operations: {keyboard: {rate: 5}}", "from 0 to 1"),
+        ("operations: {}\nratio: 0", "above 0"),
+    ],
+)
+def test_a_bad_profile_is_refused_with_its_cause(tmp_path, content, message):
+    (tmp_path / "profile.yaml").write_text(content)
+    with pytest.raises(RobustMTError, match=message):
+        load_noise(str(tmp_path / "profile.yaml"))
+
+
+def test_only_a_language_without_lists_is_told_so(caplog):
+    assert load_noise("realistic", "eng_Latn").phrases() and not caplog.text
+    assert not load_noise("realistic", "fi").phrases()
+    assert "no word lists for 'fi'" in caplog.text
