@@ -2,6 +2,7 @@
 
 import logging
 from pathlib import Path
+from typing import Any
 
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from huggingface_hub.repocard import metadata_load
@@ -11,7 +12,7 @@ from robust_mt.publish.run import FinishedRun
 logger = logging.getLogger(__name__)
 
 
-def base_licence(run: FinishedRun, token: str | None = None) -> dict[str, str]:
+def base_licence(run: FinishedRun, token: str | None = None) -> dict[str, Any]:
     """The card fields `license`, `license_name` and `license_link`, as far as the base gives them."""
     try:
         card = _base_card(run, token)

@@ -92,7 +92,8 @@ def public_recipe(run: FinishedRun) -> tuple[dict[str, Any], list[str]]:
 
 
 def is_hub_dataset(name: str) -> bool:
-    return bool(match := HUB_DATASET.fullmatch(name)) and not Path(match[1]).exists()
+    match = HUB_DATASET.fullmatch(name)
+    return match is not None and not Path(match[1]).exists()
 
 
 def public_scores(run: FinishedRun) -> list[dict[str, Any]]:
