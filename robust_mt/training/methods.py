@@ -3,6 +3,8 @@
 from datasets import Dataset
 from torch import nn
 
+from robust_mt.advgen.collator import AdvGenCollator
+from robust_mt.advgen.hook import AdvGen, check_arguments
 from robust_mt.data.batching import BatchPlan
 from robust_mt.data.collator import CurriculumNoiseCollator
 from robust_mt.data.lengths import column
@@ -40,12 +42,22 @@ def build_plan(args: RobustTrainingArguments, pairs: Dataset) -> BatchPlan:
     )
 
 
+def _has_noised_view(args: RobustTrainingArguments) -> bool:
+    return any("noised" in summand.views for summand in parse_formula(args.objective, args.alpha))
+
+
+def _uses_advgen(args: RobustTrainingArguments) -> bool:
+    return args.noise == "advgen" and _has_noised_view(args)
+
+
 def build_collator(
     args: RobustTrainingArguments, codec: Codec, pairs: Dataset | None
-) -> CurriculumNoiseCollator:
+) -> CurriculumNoiseCollator | AdvGenCollator:
     curriculum = Curriculum(args.max_noise_ratio, args.noise_schedule)
+    if _uses_advgen(args):
+        return AdvGenCollator(codec, args, curriculum, args.seed, args.stage, args.noise_probability)
     noise: Noise | TokenNoise | None
-    if not any("noised" in summand.views for summand in parse_formula(args.objective, args.alpha)):
+    if not _has_noised_view(args):
         noise, curriculum = None, Curriculum(0.0)
     elif args.noise == "subword":
         noise = SubwordNoise(codec)
@@ -59,7 +71,8 @@ def build_collator(
 def build_hook(
     args: RobustTrainingArguments, translator: Translator, teacher: nn.Module | None = None
 ) -> LossHook:
-    return Objective(args.objective, args.alpha, args.label_smoothing_factor, teacher)
+    objective = Objective(args.objective, args.alpha, args.label_smoothing_factor, teacher)
+    return AdvGen(translator, args, objective, args.seed) if _uses_advgen(args) else objective
 
 
 def build_validation(args: RobustTrainingArguments, codec: Codec, pairs: Dataset | None) -> HybridValidation:
@@ -80,3 +93,5 @@ def check_stage(args: RobustTrainingArguments, codec: Codec) -> None:
     """Refuse now what would otherwise fail hours into a run, when this stage begins."""
     check_terms(parse_formula(args.objective, args.alpha))
     text_noise(args, codec, None)
+    if _uses_advgen(args):
+        check_arguments(args)

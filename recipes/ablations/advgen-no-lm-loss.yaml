@@ -1,0 +1,3 @@
+# AdvGen with LMs that stay as the warm-up left them.
+extends: advgen
+advgen_lm_loss: false

@@ -1,0 +1,3 @@
+# AdvGen with a random candidate in place of the gradient's choice.
+extends: advgen
+advgen_choice: random

@@ -1,0 +1,3 @@
+# AdvGen's changes to the decoder input, at uniform positions, with a clean source.
+extends: advgen
+advgen_source: false

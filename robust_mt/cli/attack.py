@@ -1,0 +1,65 @@
+"""`robust-mt attack`: a test set's sources, as AdvGen changes them against a model."""
+
+import argparse
+import logging
+import sys
+from typing import get_args
+
+from robust_mt.advgen.settings import ATTACK_RATIO, ATTACK_WARMUP_TOKENS, AdvGenSettings, Choice
+from robust_mt.cli.options import add_data_options, add_model_options
+from robust_mt.noise.base import check_ratio
+
+logger = logging.getLogger(__name__)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--model", required=True, metavar="M", help="the model to attack")
+    parser.add_argument("--test", required=True, metavar="DATA", help="pairs, or sources alone")
+    lm = parser.add_mutually_exclusive_group()
+    lm.add_argument("--train", metavar="DATA", help="text to warm the LM up on (default: the test sources)")
+    lm.add_argument("--lms", metavar="PATH", help="use the LM of this AdvGen run, checkpoint or file")
+    parser.add_argument(
+        "--choice", choices=get_args(Choice), default="gradient", help="how to choose among the candidates"
+    )
+    for flag, default, meaning in [
+        ("--ratio", ATTACK_RATIO, "share of each source's tokens to replace"),
+        ("--candidates", AdvGenSettings.advgen_candidates, "candidates at each position"),
+        ("--warmup-tokens", ATTACK_WARMUP_TOKENS, "the most tokens to warm the LM up on"),
+        ("--seed", 0, "seeds the positions, and a random choice"),
+    ]:
+        parser.add_argument(
+            flag, type=type(default), default=default, metavar="N", help=f"{meaning} (default: {default})"
+        )
+    parser.add_argument("--max-sentences", type=int, metavar="N", help="take only the first N sentences")
+    add_model_options(parser)
+    add_data_options(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    check_ratio(args.ratio)
+
+    import torch
+
+    from robust_mt.advgen import AdversarialNoise
+    from robust_mt.data.corpus import read_corpus
+    from robust_mt.models import load_translator
+
+    model_options = {name: getattr(args, name) for name in ("source_prefix", "trust_remote_code")}
+    victim = load_translator(args.model, args.source_lang, args.target_lang, **model_options)
+    victim.model.to("cuda" if torch.cuda.is_available() else "cpu")
+    languages = victim.codec.source_lang, victim.codec.target_lang
+    read = {"columns": args.columns, "encoding": args.encoding}
+    test = read_corpus(args.test, *languages, max_pairs=args.max_sentences, split="test", **read)
+    logger.info("%s", test.describe())
+    if test.skipped:
+        logger.warning("Skipped rows have no line in the output. `robust-mt data` prints the pairs that do.")
+    attack = AdversarialNoise(
+        args.train and read_corpus(args.train, *languages, **read),
+        lms=args.lms,
+        choice=args.choice,
+        candidates=args.candidates,
+        warmup_tokens=args.warmup_tokens,
+    )
+    columns = test.pairs[:]
+    texts = attack.perturb(victim, columns["source"], columns.get("target"), args.ratio, args.seed)
+    sys.stdout.buffer.write("".join(f"{text}\n" for text in texts).encode())
