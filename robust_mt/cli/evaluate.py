@@ -3,6 +3,7 @@
 import argparse
 import logging
 from pathlib import Path
+from typing import Any
 
 from robust_mt.cli.options import add_data_options, add_model_options
 from robust_mt.cli.translate import add_decoding_options
@@ -12,7 +13,7 @@ logger = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    many = {"nargs": "+", "action": "extend"}
+    many: dict[str, Any] = {"nargs": "+", "action": "extend"}
     add = parser.add_argument
     add("--model", **many, required=True, metavar="M", help="Hub names or folders; the first is the baseline")
     add("--test", **many, metavar="DATA", help="test sets, with or without references")

@@ -8,7 +8,7 @@ import torch
 
 from robust_mt.data.batching import cut_batches
 from robust_mt.evaluation.conditions import Condition
-from robust_mt.evaluation.decoding import inference
+from robust_mt.evaluation.inference import inference
 from robust_mt.models import Translator
 
 SAMPLE_SIZE = 200

@@ -11,6 +11,7 @@ from robust_mt.errors import RobustMTError, unknown
 from robust_mt.evaluation.decoding import Engine
 from robust_mt.evaluation.search import end_tokens
 from robust_mt.models import Translator
+from robust_mt.models.quiet import quietly
 
 try:
     import ctranslate2
@@ -53,12 +54,20 @@ class Converter(TransformersConverter):
         super().__init__(checkpoint)
         self.translator = translator
 
+    def load_model(self, *args: Any, **kwargs: Any) -> Any:
+        model = super().load_model(*args, **kwargs)
+        # The converter reads this from the config, but Transformers neither writes it nor lets it matter.
+        model.config.normalize_before = model.config.model_type in ("mbart", "m2m_100")
+        return model
+
     def _load(self) -> Any:
         spec, model, tokens = super()._load(), self.translator.model, vocabulary(self.translator)
         if model.config.model_type == "marian":
             tokens.pop()  # The converter drops the padding token, and starts from a zero vector in its place.
         else:
             spec.config.decoder_start_token = tokens[model.generation_config.decoder_start_token_id]
+        # mBART-50's tokenizer has no such token, and the runtime cannot read a config without one.
+        spec.config.bos_token = spec.config.bos_token or spec.config.eos_token
         spec._vocabularies = {"source": [tokens], "target": [tokens]}
         return spec
 
@@ -72,7 +81,7 @@ def convert(translator: Translator, folder: str | Path, quantization: str | None
         raise RobustMTError(f"{folder} is not empty. Choose a new folder for the converted model.")
     check_convertible(translator)
     # Going through a plain checkpoint merges adapters, and keeps the converter's hands off the live model.
-    with TemporaryDirectory(prefix="robust-mt-") as scratch, torch.random.fork_rng(devices=[]):
+    with TemporaryDirectory(prefix="robust-mt-") as scratch, torch.random.fork_rng(devices=[]), quietly():
         checkpoint, converted = Path(scratch, "checkpoint"), Path(scratch, "converted")
         translator.save(checkpoint)
         Converter(str(checkpoint), translator).convert(str(converted), quantization=quantization)
@@ -134,6 +143,10 @@ class CTranslate2Engine(Engine):
             return_end_token=True,
             max_input_length=0,
             max_decoding_length=limit,
-            min_decoding_length=config.min_new_tokens or max((config.min_length or 0) - 1, 0),
+            min_decoding_length=min(config.min_new_tokens or (config.min_length or 1) - 1, limit),
         )
-        return [[self.ids[token] for token in result.hypotheses[0]] for result in results]
+        outputs = [[self.ids[token] for token in result.hypotheses[0]] for result in results]
+        if config.forced_eos_token_id is not None:
+            for ids in outputs:
+                ids[limit - 1 :] = [min(end_tokens(config))] * (len(ids) >= limit)
+        return outputs

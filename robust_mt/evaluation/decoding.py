@@ -1,21 +1,19 @@
 """Translating many texts: each distinct one once, sorted by length, in batches of a token budget."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import torch
 from tqdm.auto import tqdm
 
 from robust_mt.data.batching import cut_batches
 from robust_mt.errors import RobustMTError, unknown
+from robust_mt.evaluation.inference import AUTOCAST_TYPES, inference
 from robust_mt.evaluation.search import end_tokens, search
 from robust_mt.evaluation.splitting import join_parts, split_text
 from robust_mt.models import Codec, Translator
 from robust_mt.models.precision import choose_precision
 
-AUTOCAST_TYPES = {"fp32": None, "bf16": torch.bfloat16, "fp16": torch.float16}
 MAX_BEAMS = 32
 # Settings whose logits processors keep something for each row, so that no row may leave the batch.
 ROW_BOUND_SETTINGS = {"encoder_repetition_penalty": 1, "encoder_no_repeat_ngram_size": 0, "guidance_scale": 1}
@@ -28,7 +26,7 @@ class Translation(NamedTuple):
 
 
 def output_limit(codec: Codec, source_length: int) -> int:
-    """The most tokens to generate: twice the source and 16 more, rounded up to 32, 48, 64, 96, 128...
+    """The most tokens to generate: twice the source and 16 more, rounded up to 24, 32, 48, 64, 96...
 
     Rounding lets a batch share one limit, so that no output depends on its neighbours in the batch.
     """
@@ -36,33 +34,6 @@ def output_limit(codec: Codec, source_length: int) -> int:
     needed = (4 if type(codec.tokenizer).__name__ == "ByT5Tokenizer" else 2) * source_length + 16
     power = 1 << (needed - 1).bit_length()
     return min(power * 3 // 4 if power * 3 // 4 >= needed else power, codec.max_length - 1)
-
-
-@contextmanager
-def inference(model: Any, precision: str) -> Iterator[None]:
-    """Run a model at `precision`, whatever autocast the caller is in, and leave it and the RNG as found."""
-    dtype = AUTOCAST_TYPES[precision]
-    modes = [(module, module.training) for module in model.modules()]
-    # Autocast keeps its converted copy only of a weight that wants a gradient; others it converts every step.
-    frozen = [p for p in model.parameters() if dtype and p.dtype == torch.float32 and not p.requires_grad]
-    model.eval()
-    try:
-        for parameter in frozen:
-            parameter.requires_grad_(True)
-        # LayerDrop draws random numbers even in evaluation mode.
-        with (
-            torch.random.fork_rng(devices=[]),
-            torch.no_grad(),
-            torch.autocast(model.device.type, dtype=dtype, enabled=dtype is not None),
-        ):
-            yield
-    finally:
-        # Inside a caller's autocast, copies made without gradients would serve the next training step.
-        torch.clear_autocast_cache()
-        for parameter in frozen:
-            parameter.requires_grad_(False)
-        for module, training in modes:
-            module.training = training
 
 
 class Engine:
@@ -75,7 +46,7 @@ class Engine:
         self.check(num_beams, precision)
         self.translator, self.codec, self.num_beams = translator, translator.codec, num_beams
         self.precision = precision or self.default_precision()
-        self.max_tokens = 4096 if translator.model.device.type == "cpu" else 16384
+        self.max_tokens = 6144 if translator.model.device.type == "cpu" else 16384
 
     @classmethod
     def check(cls, num_beams: int, precision: str | None) -> None:

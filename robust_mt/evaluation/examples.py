@@ -74,7 +74,7 @@ def extremes(
         key = ((condition.test.twin or condition.test).name, index)
         if key not in chosen and len(chosen) < SHOWN:
             chosen[key] = describe(scores, model, condition, index, float(changes[condition][index]))
-    return list(chosen.values())
+    return sorted(chosen.values(), key=lambda example: -sign * example["change"])
 
 
 def find_examples(scores: Scores) -> list[dict[str, Any]]:

@@ -6,6 +6,7 @@ from functools import cache
 from importlib.util import find_spec
 from numbers import Real
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from sacrebleu.metrics import BLEU, CHRF
@@ -51,7 +52,9 @@ class Scorer:
         if not references or any(isinstance(r, str) or len(r) != len(references[0]) for r in references):
             raise RobustMTError("References must be lists of equal length, one for each reference set.")
         self.references = list(zip(*references, strict=True))
-        self.metric = BLEU(tokenize=bleu_tokenizer(target_lang), force=True) if metric == "bleu" else CHRF()
+        self.metric: Any = (
+            BLEU(tokenize=bleu_tokenizer(target_lang), force=True) if metric == "bleu" else CHRF()
+        )
         self.known: dict[tuple[int, str], list[int]] = {}
 
     def statistics(self, outputs: Sequence[str]) -> np.ndarray:

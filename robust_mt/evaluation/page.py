@@ -35,7 +35,9 @@ def tiles(data: Entry) -> list[Entry]:
         label = WHERE[entry["kind"]].split(" ", 1)[1].removeprefix("the ")
         if entry.get("noise") and entry["kind"] == "synthetic":
             label = f"{entry['noise']} noise"
-        detail = f"{entry['model']}, {entry['test']}" if len(data["models"]) > 2 else entry["test"]
+        detail = f"added to {entry['test']}" if entry["kind"] == "synthetic" else entry["test"]
+        if len(data["models"]) > 2:
+            label = f"{label}: {entry['model']}"
         if isinstance(entry[name], dict):
             # The colour follows the figure on the tile, and shows no gain that the other metric denies.
             tone = outcome(entry) if entry[name]["significant"] else "same"
@@ -88,7 +90,7 @@ def training_charts(training: Entry) -> list[Entry]:
     for title, names in TRAINING_CHARTS:
         keys = {key: shade for key, shade in zip(names, plots.COLOURS, strict=False) if key in logged}
         if keys:
-            axis = TITLES.get(training["metric"], training["metric"]) if title == "Validation" else title
+            axis = TITLES.get(training["metric"], "Loss") if title == "Validation" else title
             legend = {names[key]: shade for key, shade in keys.items() if len(names) > 1}
             charts.append(
                 {"title": title, "legend": legend, "image": plots.training_chart(stages, keys, axis)}

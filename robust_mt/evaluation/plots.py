@@ -4,13 +4,13 @@ from base64 import b64encode
 from collections.abc import Sequence
 from io import BytesIO
 from itertools import accumulate
-from typing import Any
+from typing import Any, cast
 
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 # Told apart with any kind of colour blindness. The first model, which the others are compared with, is grey.
 COLOURS = ["#6b7686", "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#b58900", "#56b4e9"]
@@ -23,7 +23,7 @@ def colour(index: int, count: int) -> str:
 
 def new_axes(x_label: str, y_label: str) -> Axes:
     # Fixed margins: automatic layout would draw every figure twice.
-    axes = Figure(figsize=(3.9, 2.7)).add_axes((0.16, 0.18, 0.8, 0.77))
+    axes = Figure(figsize=(3.9, 2.7)).add_axes((0.18, 0.18, 0.78, 0.77))
     axes.set_xlabel(x_label, color=INK, fontsize=10)
     axes.set_ylabel(y_label, color=INK, fontsize=10)
     axes.tick_params(colors=INK, labelsize=9, length=0)
@@ -31,8 +31,8 @@ def new_axes(x_label: str, y_label: str) -> Axes:
     axes.spines["bottom"].set_color(INK)
     axes.grid(axis="y", color=RULE)
     axes.set_axisbelow(True)
-    axes.xaxis.set_major_locator(MaxNLocator(5))
-    axes.yaxis.set_major_locator(MaxNLocator(5))
+    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     return axes
 
 
@@ -40,7 +40,9 @@ def image(axes: Axes) -> str:
     svg = BytesIO()
     # The salt makes the same report the same bytes.
     with matplotlib.rc_context({"svg.hashsalt": "robust-mt"}):
-        axes.figure.savefig(svg, format="svg", transparent=True, metadata=dict.fromkeys(["Date", "Creator"]))
+        cast(Figure, axes.figure).savefig(
+            svg, format="svg", transparent=True, metadata=dict.fromkeys(["Date", "Creator"])
+        )
     return "data:image/svg+xml;base64," + b64encode(svg.getvalue()).decode()
 
 
@@ -53,7 +55,7 @@ def ratio_chart(curves: Sequence[tuple[str, np.ndarray]], title: str, top: float
         axes.plot(ratios, scores, color=shade, marker="o", markersize=4, linewidth=2, clip_on=False)
     if len(ratios) <= 6:
         axes.set_xticks(ratios)
-    axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.xaxis.set_major_formatter(lambda ratio, _: f"{100 * ratio:g}%")
     axes.set_ylim(0, max(top * 1.08, 1))
     return image(axes)
 
@@ -99,7 +101,8 @@ def training_chart(stages: Sequence[dict[str, Any]], keys: dict[str, str], title
             axes.plot(
                 [start + step for step in points], list(points.values()), color=shade, marker=marker, ms=3
             )
-            if key == "eval_score" and (best := stage.get("best_step")) in points:
+            if key == "eval_score" and (best := stage["best_step"]) in points:
                 axes.plot(start + best, points[best], "o", color=shade, markersize=9, markerfacecolor="none")
-    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=True))
+    axes.set_xlim(left=0)
     return image(axes)

@@ -106,9 +106,11 @@ class Scores:
         for (clean, test, noise), conditions in kinds.items():
             for model in self.outputs:
                 before, after = self.mean(model, [clean] * len(conditions)), self.mean(model, conditions)
-                entry = {"model": model, "kind": "real" if test.twin else "synthetic", "test": test.name}
+                entry: dict[str, Any] = {"model": model, "test": test.name}
+                entry["kind"] = "real" if test.twin else "synthetic"
                 tests = {name: compare(before[name], after[name]) for name in METRICS if name in before}
-                found.append({**entry, "noise": noise, "consistency": after["consistency"].value, **tests})
+                entry |= {"noise": noise, "ratios": [condition.ratio for condition in conditions]}
+                found.append({**entry, "consistency": after["consistency"].value, **tests})
         return found
 
     def gaps(self) -> list[dict[str, Any]]:

@@ -12,11 +12,22 @@ WHERE = {
     "clean": "on clean text",
     "given": "on the test text as given",
 }
+STANDINGS = {
+    "better": "significantly better",
+    "worse": "significantly worse",
+    "mixed": "better in BLEU but worse in chrF",
+    "same": "not significantly different",
+}
+CONSISTENCY_STANDINGS = {
+    "better": "significantly more consistent",
+    "worse": "significantly less consistent",
+    "same": "not significantly different in consistency",
+}
 SMALL_TEST = 100
 
 
-def listed(items: list[str]) -> str:
-    return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else items[0]
+def listed(items: list[str], last: str) -> str:
+    return f"{', '.join(items[:-1])}{last}{items[-1]}" if len(items) > 1 else items[0]
 
 
 def signed(change: float) -> str:
@@ -43,33 +54,35 @@ def change_text(name: str, test: Entry) -> str:
     )
 
 
-def standing(comparisons: list[Entry]) -> str:
-    """How a model stands on one kind of text, naming the test sets where they disagree."""
-    words = {"better": "significantly better", "worse": "significantly worse"}
-    words |= {"mixed": "better in BLEU but worse in chrF", "same": "not significantly different"}
-    if "bleu" not in comparisons[0]:
-        words |= {"better": "significantly more consistent", "worse": "significantly less consistent"}
-        words |= {"same": "not significantly different in consistency"}
-    elif any(each["chrf"]["significant"] and outcome(each) == "same" for each in comparisons):
-        words["same"] += " in BLEU"
-    tests: dict[str, list[str]] = {}
-    for comparison in comparisons:
-        tests.setdefault(words[outcome(comparison)], []).append(comparison["test"])
-    where = WHERE[comparisons[0]["kind"]]
-    if len(tests) == 1:
-        return f"{next(iter(tests))} {where}"
-    return listed([f"{word} {where} ({', '.join(names)})" for word, names in tests.items()])
+def standing(comparison: Entry) -> str:
+    result = outcome(comparison)
+    if "bleu" not in comparison:
+        return CONSISTENCY_STANDINGS[result]
+    return STANDINGS[result] + " in BLEU" * (result == "same" and comparison["chrf"]["significant"])
+
+
+def summary(comparisons: list[Entry]) -> str:
+    """Where a model is better, worse or neither. Test sets are named where those of one kind disagree."""
+    tests: dict[str, dict[str, list[str]]] = {}
+    for each in comparisons:
+        tests.setdefault(standing(each), {}).setdefault(each["kind"], []).append(each["test"])
+    claims = []
+    for words, kinds in tests.items():
+        places = []
+        for kind, names in kinds.items():
+            everywhere = len(names) == sum(each["kind"] == kind for each in comparisons)
+            places.append(WHERE[kind] if everywhere else f"{WHERE[kind]} ({', '.join(names)})")
+        claims.append(f"{words} {listed(places, ' or ' if words.startswith('not') else ' and ')}")
+    return listed(claims, ", and ")
 
 
 def comparison_verdict(data: Entry, model: str) -> tuple[str, list[str]]:
     first, own = data["models"][0], [each for each in data["comparisons"] if each["model"] == model]
     if all(each["identical"] for each in own):
         return f"{model} gives the same translations as {first} in every condition that was scored.", []
-    groups: dict[tuple[str, bool], list[Entry]] = {}
     closed = {gap["test"]: gap.get("bleu") for gap in data["gaps"] if gap["model"] == model}
     details = []
     for each in own:
-        groups.setdefault((each["kind"], "bleu" in each), []).append(each)
         changes = "; ".join(change_text(name, each[name]) for name in judged_metrics(each))
         result = "the same outputs" if each["identical"] else changes
         text = f"{model} {WHERE[each['kind']]} ({each['test']}): {result}."
@@ -77,11 +90,12 @@ def comparison_verdict(data: Entry, model: str) -> tuple[str, list[str]]:
         if gap and gap["closed"] is not None and outcome(each) == "better":
             text += f" That closes {gap['closed']:.0%} of the gap to the normalised text."
         details.append(text)
-    return f"Against {first}, {model} is {listed([standing(group) for group in groups.values()])}.", details
+    return f"Against {first}, {model} is {summary(own)}.", details
 
 
 def cost_text(entry: Entry) -> str:
-    where = "Real noise" if entry["kind"] == "real" else f"Noise of kind {entry['noise']}"
+    ratios = listed([f"{ratio:g}" for ratio in entry["ratios"]], " and ")
+    where = "Real noise" if entry["kind"] == "real" else f"Noise {entry['noise']} at {ratios}"
     changes = [change_text(name, entry[name]) for name in METRICS if name in entry]
     changes.append(f"consistency {entry['consistency']:.1f}")
     return f"{where} ({entry['test']}): {'; '.join(changes)}."
@@ -119,7 +133,7 @@ def fragility_verdict(data: Entry) -> tuple[str, list[str]]:
                 claims.append(f"loses {lost:.0%} of its BLEU under synthetic noise ({name}{most})")
         elif group:
             claims.append(f"shows no significant loss of BLEU {WHERE[kind]}")
-    return f"{model} {listed(claims)}.", details
+    return f"{model} {listed(claims, ', and ')}.", details
 
 
 def cautions(data: Entry) -> list[str]:
