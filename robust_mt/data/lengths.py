@@ -1,52 +1,104 @@
-"""Token counts of pairs, which batches and budgets are planned from."""
+"""Token counts of pairs, which batches and budgets are planned from.
+
+`select` leaves a dataset as a table and a list of rows, and `datasets` then reads it one row at a time or
+copies it. These functions read the table in bulk instead, so they are as quick on a selection.
+"""
 
 import logging
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
+import datasets
 import numpy as np
-from datasets import Dataset, Features, Value, concatenate_datasets
+import pyarrow as pa
+from datasets import Dataset
 from datasets.fingerprint import Hasher
+from filelock import FileLock
 from numpy.typing import NDArray
+from tqdm.auto import tqdm
 
 from robust_mt.errors import RobustMTError
+from robust_mt.files import replacing
 from robust_mt.models import Codec
 
 logger = logging.getLogger(__name__)
 
-LENGTHS = Features({"source_length": Value("int32"), "target_length": Value("int32")})
+LENGTHS = ("source_length", "target_length")
+ROWS_AT_ONCE = 2_000
+# Fewer pairs are counted in a moment.
+FEWEST_TO_CACHE = 10_000
+
+
+def _rows(pairs: Dataset) -> NDArray[np.uint64] | slice:
+    """The rows of `pairs.data` that `pairs` consists of."""
+    return slice(None) if pairs._indices is None else pairs._indices.column(0).to_numpy()
 
 
 def column(pairs: Dataset, name: str) -> NDArray[Any]:
-    return pairs.with_format("arrow", columns=[name])[:][name].to_numpy()
+    """A column of numbers."""
+    return pairs.data.column(name).to_numpy()[_rows(pairs)]
+
+
+def _scan(pairs: Dataset) -> Iterator[tuple[NDArray[np.int64], pa.RecordBatch]]:
+    """The rows in use, in the table's order, with their places in it."""
+    used, start = np.zeros(len(pairs.data), bool), 0
+    used[_rows(pairs)] = True
+    for batch in pairs.data.table.to_batches(ROWS_AT_ONCE):
+        rows = np.flatnonzero(used[start : start + len(batch)])
+        if len(rows):
+            yield start + rows, batch.take(rows)
+        start += len(batch)
+
+
+def _count(pairs: Dataset, codec: Codec) -> NDArray[np.int32]:
+    lengths = np.zeros((2, len(pairs.data)), np.int32)
+    with tqdm(
+        desc="Counting tokens", total=len(pairs), unit="pair", delay=2, leave=False, disable=None
+    ) as bar:
+        for rows, batch in _scan(pairs):
+            lengths[0, rows] = list(map(len, codec.encode_source(batch["source"].to_pylist())))
+            lengths[1, rows] = list(map(len, codec.encode_target(batch["target"].to_pylist())))
+            bar.update(len(rows))
+    return lengths
+
+
+def _cached_count(pairs: Dataset, codec: Codec) -> NDArray[np.int32]:
+    vocabulary = sorted(codec.tokenizer.get_vocab().items())
+    tokenizer = repr((type(codec.tokenizer).__name__, vocabulary, codec.source_frame, codec.target_frame))
+    key = Hasher.hash((pairs._fingerprint, len(pairs.data), tokenizer))
+    path = Path(datasets.config.HF_DATASETS_CACHE, "robust_mt", f"lengths-{key}.npy")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # One process counts; the others wait here and then find its file.
+    with FileLock(path.with_suffix(".lock")):
+        try:
+            return np.load(path)
+        except (OSError, ValueError, EOFError):
+            lengths = _count(pairs, codec)
+        with replacing(path) as partial, partial.open("wb") as file:
+            np.save(file, lengths)
+    return lengths
 
 
 def measure(pairs: Dataset, codec: Codec) -> Dataset:
-    """Add `source_length` and `target_length`. They are cached beside the pairs, which are not copied."""
+    """Add `source_length` and `target_length`. The texts are not copied."""
     if set(LENGTHS) <= set(pairs.column_names):
         return pairs
-
-    def count(sources: list[str], targets: list[str]) -> dict[str, list[int]]:
-        return {
-            "source_length": list(map(len, codec.encode_source(sources))),
-            "target_length": list(map(len, codec.encode_target(targets))),
-        }
-
-    tokenizer = (sorted(codec.tokenizer.get_vocab().items()), codec.source_frame, codec.target_frame)
-    lengths = pairs.map(
-        count,
-        batched=True,
-        input_columns=["source", "target"],
-        remove_columns=pairs.column_names,
-        features=LENGTHS,
-        new_fingerprint=Hasher.hash((pairs._fingerprint, repr(tokenizer))),
-        desc="Counting tokens",
-    )
-    return concatenate_datasets([pairs, lengths], axis=1)
+    if missing := [name for name in ("source", "target") if name not in pairs.column_names]:
+        raise RobustMTError(f"The dataset has no `{missing[0]}` column. `read_corpus(...).pairs` makes one.")
+    worth_caching = pairs.cache_files and len(pairs) >= FEWEST_TO_CACHE
+    lengths = (_cached_count if worth_caching else _count)(pairs, codec)
+    table = pairs.data
+    for name, counts in zip(LENGTHS, lengths, strict=True):
+        table = table.append_column(name, pa.array(counts))
+    # Without a fingerprint, `datasets` would hash the whole table to make one.
+    fingerprint = Hasher.hash_bytes([pairs._fingerprint.encode(), lengths.tobytes()])
+    return Dataset(table, indices_table=pairs._indices, fingerprint=fingerprint)
 
 
 def drop_too_long(pairs: Dataset, max_length: int, name: str) -> Dataset:
     """Leave out the measured pairs that have a side over `max_length` tokens, and say how many."""
-    fits = np.maximum(column(pairs, "source_length"), column(pairs, "target_length")) <= max_length
+    fits = np.maximum(*(column(pairs, side) for side in LENGTHS)) <= max_length
     if not fits.any():
         raise RobustMTError(
             f"Every pair in {name} is longer than {max_length} tokens. "

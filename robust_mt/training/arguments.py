@@ -1,17 +1,27 @@
 """The arguments of one stage."""
 
 import os
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import Seq2SeqTrainingArguments
+from transformers import PreTrainedModel, Seq2SeqTrainingArguments, Trainer
+from transformers.integrations import get_reporting_integration_callbacks
 
 from robust_mt.errors import RobustMTError
 from robust_mt.fields import key
-from robust_mt.models.precision import choose_precision
+from robust_mt.models.precision import OVERFLOW_IN_FP16, choose_precision
 from robust_mt.training.settings import StageSettings
+from robust_mt.training.sharding import check_engine, check_fsdp
+
+# Stock settings that would make a stage choose or keep the wrong checkpoint.
+NOT_IN_A_RUN = {
+    ("eval_on_start", True): "--selection safe validates the original",
+    ("save_strategy", "best"): "a stage always keeps its best checkpoint, and the newest to resume from",
+    ("save_on_each_node", True): "all nodes share one output folder",
+}
 
 
 @dataclass
@@ -30,16 +40,24 @@ class RobustTrainingArguments(StageSettings, Seq2SeqTrainingArguments):
         # Transformers allows bf16 on a CPU only when it is told that there is no accelerator.
         self.use_cpu: bool = self.use_cpu or not torch.accelerator.is_available()
         self.use_cpu |= os.environ.get("ACCELERATE_USE_CPU", "").lower() == "true"
+        check_engine(self)
         super().__post_init__()
+        check_fsdp(self)
         self.mixed_precision: str
         if self.precision == "auto" and self.mixed_precision in ("bf16", "fp16"):
             self.precision = "bf16" if self.mixed_precision == "bf16" else "fp16"
 
-    def settle_precision(self, model: torch.nn.Module) -> None:
+    def __getstate__(self) -> dict[str, Any]:
+        """Transformers pickles its arguments into files that get shared."""
+        return {**vars(self), "hub_token": None}
+
+    def settle_precision(self, model: PreTrainedModel) -> None:
         """Decide `auto` for this model and device, and refuse a choice that would overflow."""
         if self.precision == "auto":
             wide = next(model.parameters()).dtype == torch.float64
             self.precision = "fp32" if wide else choose_precision(model, self.device)
+        if self.precision == "fp16" and model.config.model_type in OVERFLOW_IN_FP16:
+            raise RobustMTError("Models of the T5 family overflow in fp16. Use --precision bf16 or fp32.")
         if self.precision == "fp16" and self.device.type == "cpu":
             raise RobustMTError("fp16 training needs a GPU. Leave the precision on auto.")
         self.bf16, self.fp16 = self.precision == "bf16", self.precision == "fp16"
@@ -50,7 +68,23 @@ def stage_arguments(settings: dict[str, Any], folder: Path) -> RobustTrainingArg
     """A recipe's settings as one stage's arguments, without those that the run itself carries out."""
     run_does = ("name", "share", "push_to_hub", "hub_token", "save_total_limit", "load_best_model_at_end")
     values = {name: value for name, value in settings.items() if name not in run_does}
+    for (name, value), reason in NOT_IN_A_RUN.items():
+        if settings.get(name) == value:
+            raise RobustMTError(f"A run cannot set {name} to {str(value).lower()}: {reason}.")
     try:
-        return RobustTrainingArguments(**values | {"output_dir": str(folder)})
+        with warnings.catch_warnings():
+            # Its newer name is unknown to the older releases that we support.
+            warnings.filterwarnings("ignore", "`gradient_checkpointing")
+            return RobustTrainingArguments(**values | {"output_dir": str(folder)})
     except (ValueError, ImportError) as error:
+        raise RobustMTError(f"Transformers refuses these settings: {error}") from None
+
+
+def check_libraries(args: RobustTrainingArguments, model: PreTrainedModel) -> None:
+    """A trainer would miss its optimizer or its logging back end only when its stage begins."""
+    try:
+        Trainer.get_optimizer_cls_and_kwargs(args, model)
+        for back_end in get_reporting_integration_callbacks(args.report_to):
+            back_end()
+    except (ValueError, ImportError, RuntimeError) as error:
         raise RobustMTError(f"Transformers refuses these settings: {error}") from None

@@ -8,19 +8,19 @@ from pathlib import Path
 from typing import Any
 
 import xxhash
-from accelerate import PartialState
 from transformers import TrainerCallback
 
 from robust_mt.files import write_text
+from robust_mt.training.processes import on_main
 from robust_mt.training.selection import Selection
 
 logger = logging.getLogger(__name__)
 
 SEAL = "checksums.json"
-RESUME_STATE = ("optimizer*", "scheduler.pt", "scaler.pt", "rng_state*", "pytorch_model_fsdp*")
+RESUME_STATE = ("optimizer*", "scheduler.pt", "scaler.pt", "rng_state*")
 
 
-def _checksum(path: Path) -> str:
+def checksum(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()  # type: ignore[arg-type]
 
@@ -31,22 +31,23 @@ def _resume_state(checkpoint: Path) -> list[Path]:
 
 def seal(checkpoint: Path) -> None:
     """Written last, so a checkpoint without it was cut short."""
-    files = [path for path in checkpoint.rglob("*") if path.is_file() and path.name != SEAL]
-    write_text(checkpoint / SEAL, json.dumps({str(p.relative_to(checkpoint)): _checksum(p) for p in files}))
+    files = [path for path in checkpoint.iterdir() if path.is_file() and path.name != SEAL]
+    write_text(checkpoint / SEAL, json.dumps({path.name: checksum(path) for path in files}))
 
 
 def is_intact(checkpoint: Path, weights_only: bool = False) -> bool:
     try:
         checksums = json.loads((checkpoint / SEAL).read_text())
         needed = [name for name in checksums if name.endswith(".safetensors") or not weights_only]
-        return all(_checksum(checkpoint / name) == checksums[name] for name in needed)
+        return all(checksum(checkpoint / name) == checksums[name] for name in needed)
     except (OSError, ValueError):
         return False
 
 
 def checkpoints_in(folder: Path) -> list[Path]:
     """Newest first."""
-    return sorted(folder.glob("checkpoint-*"), key=lambda path: -int(path.name.split("-")[1]))
+    steps = {path: path.name.removeprefix("checkpoint-") for path in folder.glob("checkpoint-*")}
+    return sorted((path for path in steps if steps[path].isdecimal()), key=lambda path: -int(steps[path]))
 
 
 def best_checkpoint(folder: Path, history: list[dict[str, Any]], selection: Selection) -> Path | None:
@@ -92,16 +93,14 @@ class CheckpointKeeper(TrainerCallback):
         self.selection, self.recent = selection, recent
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        control.should_evaluate |= state.global_step >= state.max_steps
+        # The last step is a candidate, also when a user's callback ends the stage early.
+        control.should_evaluate |= control.should_training_stop
         control.should_save |= control.should_evaluate
-        # Logging checks that the loss is finite, so no ruined weights displace a good checkpoint.
-        control.should_log |= control.should_save
 
     def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        PartialState().wait_for_everyone()
-        if not args.should_save:
-            return
-        folder = Path(args.output_dir)
+        on_main(self._seal_and_prune, Path(args.output_dir), state)
+
+    def _seal_and_prune(self, folder: Path, state: Any) -> None:
         seal(folder / f"checkpoint-{state.global_step}")
         best = best_checkpoint(folder, state.log_history, self.selection)
         for checkpoint in checkpoints_in(folder)[self.recent :]:

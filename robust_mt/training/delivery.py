@@ -1,20 +1,40 @@
 """What a run leaves its user: the model, the summary and the report."""
 
+import shutil
 from pathlib import Path
 from typing import Any
 
 from robust_mt.data.corpus import Corpus
 from robust_mt.evaluation import evaluate_robustness
+from robust_mt.evaluation.folder import check_folder
+from robust_mt.evaluation.report import Report
 from robust_mt.files import replacing
 from robust_mt.models import Translator
 from robust_mt.noise import Noise
 from robust_mt.publish import write_model_card
 from robust_mt.training.arguments import RobustTrainingArguments
+from robust_mt.training.checkpoints import remove
 from robust_mt.training.faults import writing
 from robust_mt.training.recipe import Recipe
-from robust_mt.training.run_folder import FORMAT_VERSION, SUMMARY, write_json
+from robust_mt.training.run_folder import FORMAT_VERSION, MODEL, REPORT, SUMMARY, read_json, write_json
 from robust_mt.training.selection import METRIC_NAMES, Selection
 from robust_mt.training.stages import Orchestrator, Record
+
+
+class SavedReport(Report):
+    """A finished run's report, read back. Its examples and translations stay in the files."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(read_json(folder / REPORT), [], {})
+        self.folder = folder
+
+    def save(self, output_dir: str | Path) -> None:
+        if Path(output_dir).resolve() == self.folder.resolve():
+            return
+        check_folder(Path(output_dir), with_training=True)
+        shutil.copytree(self.folder / "outputs", Path(output_dir, "outputs"), dirs_exist_ok=True)
+        for name in ("report.html", REPORT):
+            shutil.copy(self.folder / name, output_dir)
 
 
 def _outcome(records: list[Record], selection: Selection) -> str:
@@ -33,10 +53,14 @@ def _outcome(records: list[Record], selection: Selection) -> str:
 def deliver(orchestrator: Orchestrator, records: list[Record]) -> dict[str, Any]:
     """Write `model/`, and then the summary, which marks the training as finished."""
     folder, recipe, selection = orchestrator.folder, orchestrator.recipe, orchestrator.selection
-    if not (folder / "model").exists():
-        translator = orchestrator.model_from(records[-1]["checkpoint"])
-        with writing(f"the model in {folder}"), replacing(folder / "model") as partial:
-            translator.save(partial, merge=recipe.run.merge_lora)
+    translator = orchestrator.model_from(records[-1]["checkpoint"])
+    # What a kill left, or an earlier delivery of stages that have since been trained again.
+    for stale in (SUMMARY, REPORT, MODEL):
+        remove(folder / stale)
+    with writing(f"the model in {folder}"), replacing(folder / MODEL) as partial:
+        translator.save(partial, merge=recipe.run.merge_lora)
+        # peft writes a card of its own, which would pass for one that the user has edited.
+        remove(partial / "README.md")
     name = orchestrator.original.name
     summary = {
         "format_version": FORMAT_VERSION,
@@ -61,10 +85,13 @@ def write_report(
     tests: list[Corpus],
     noise: Noise,
     summary: dict[str, Any],
-) -> Any:
+) -> Report:
     """The original and the delivered model, on the tests as given and under the noise trained on."""
+    if (folder / REPORT).exists() and (folder / "report.html").exists():
+        write_model_card(folder)
+        return SavedReport(folder)
     report = evaluate_robustness(
-        {"original": original, "robust": folder / "model"},
+        {"original": original, "robust": folder / MODEL},
         tests,
         noise=[noise],
         ratios=[args.max_noise_ratio or noise.default_ratio],

@@ -1,10 +1,12 @@
 """What a run starts from: the model, the corpora and the noise, read and checked before any training."""
 
 import atexit
+import copy
 import logging
 import shutil
 import tempfile
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +15,14 @@ import xxhash
 from accelerate import PartialState
 
 from robust_mt.data.corpus import Corpus, read_corpus
+from robust_mt.data.lines import read_lines
 from robust_mt.errors import RobustMTError
 from robust_mt.models import Translator, load_translator
 from robust_mt.models.scratch import build_marian
+from robust_mt.noise import Noise, fit_noise
+from robust_mt.training.checkpoints import checksum
 from robust_mt.training.recipe import Recipe
+from robust_mt.training.weights import trains_in_half
 
 logger = logging.getLogger(__name__)
 
@@ -30,19 +36,36 @@ class Inputs:
     train: list[Corpus]
     valid: Corpus | None
     tests: list[Corpus]
+    fitted_noise: Noise | None
 
-    def fingerprints(self) -> dict[str, Any]:
+    def fingerprints(self, recipe: Recipe) -> dict[str, Any]:
         """What must be the same when the run resumes, beside its recipe."""
         weights = xxhash.xxh3_64()
         for parameter in self.original.model.parameters():
             weights.update(parameter.detach().cpu().flatten().view(torch.uint8).numpy())
+        vocabulary = self.original.codec.tokenizer.get_vocab()
         return {
             "model": weights.hexdigest(),
+            "tokenizer": xxhash.xxh3_64_hexdigest(repr(sorted(vocabulary.items())).encode()),
+            "lexicon": _contents(kind["lexicon"] for kind in recipe.kinds),
+            "noise profile": _contents(part for kind in recipe.kinds for part in _parts(kind["noise"])),
+            "sample of noisy text": _contents([recipe.run.noise_like]),
             "training data": [corpus.fingerprint for corpus in self.train],
             "validation data": self.valid and self.valid.fingerprint,
             "test data": [corpus.fingerprint for corpus in self.tests],
             "number of processes": PartialState().num_processes,
         }
+
+
+def _parts(noise: str | dict[str, float]) -> list[str]:
+    """The names in a noise setting, of which any may be a profile's path."""
+    if isinstance(noise, dict):
+        return list(noise)
+    return [noise, *(part.partition("=")[0].strip() for part in noise.split(","))]
+
+
+def _contents(names: Iterable[str | None]) -> list[str]:
+    return [checksum(Path(name)) for name in names if name and Path(name).is_file()]
 
 
 def as_corpora(data: Any) -> list[Any]:
@@ -60,6 +83,8 @@ def read_inputs(recipe: Recipe, model: Any, tokenizer: Any, train: Any, valid: A
     from_scratch = isinstance(model, str) and model.startswith(SCRATCH)
     if not from_scratch:
         original = load_translator(model, *languages, tokenizer=tokenizer, **options)
+        if trains_in_half(original.model):
+            original = replace(original, model=copy.deepcopy(original.model).float())
         languages = original.codec.source_lang, original.codec.target_lang
 
     def read(data: Any, split: str) -> Corpus:
@@ -75,7 +100,16 @@ def read_inputs(recipe: Recipe, model: Any, tokenizer: Any, train: Any, valid: A
     tests = [read(data, "test") for data in as_corpora(test)]
     if from_scratch:
         original = _new_model(recipe, model.removeprefix(SCRATCH), corpora)
-    return Inputs(original, corpora, validation, tests)
+    return Inputs(original, corpora, validation, tests, _fitted_noise(recipe, original.codec.source_lang))
+
+
+def _fitted_noise(recipe: Recipe, language: str) -> Noise | None:
+    if not (name := recipe.run.noise_like):
+        return None
+    if not Path(name).is_file():
+        raise RobustMTError(f"There is no file {name}. --noise-like takes noisy text, one message a line.")
+    with Path(name).open("rb") as stream:
+        return fit_noise(read_lines(stream, name, recipe.run.encoding), language)
 
 
 def _new_model(recipe: Recipe, shape: str, corpora: list[Corpus]) -> Translator:
@@ -84,6 +118,15 @@ def _new_model(recipe: Recipe, shape: str, corpora: list[Corpus]) -> Translator:
     languages = values["source_lang"], values["target_lang"]
     if not all(languages) or not all(corpus.references for corpus in corpora):
         raise RobustMTError("A new model needs --source-lang, --target-lang and parallel training data.")
+    if (
+        recipe.run.trainable != "all"
+        or recipe.run.lora_rank
+        or any("teacher" in k["objective"] for k in recipe.kinds)
+    ):
+        raise RobustMTError(
+            "A new model has nothing to teach, and no weights worth freezing. "
+            "Give a recipe that trains all of it on references, such as data-switch or plain."
+        )
     samples = [corpus.pairs[:: len(corpus.pairs) // VOCABULARY_PAIRS + 1] for corpus in corpora]
     sources, targets = (
         [text for sample in samples for text in sample[side]] for side in ("source", "target")

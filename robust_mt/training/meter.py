@@ -1,8 +1,6 @@
 """The terms, tokens and time of the steps since the last log entry. Only reading it waits for the device."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import torch
 from accelerate import Accelerator
@@ -11,25 +9,19 @@ from robust_mt.losses.hook import Losses
 
 
 class Meter:
+    """Its clock runs from the first step after a reading, so validation and saving are not counted."""
+
     def __init__(self) -> None:
-        self._since: float | None = None
         self._clear()
 
     def _clear(self) -> None:
         self._terms: Losses = {}
         self._ratios: list[float] = []
         self._tokens = 0
+        self._since = 0.0
 
     def start(self) -> None:
-        if self._since is None:
-            self._since = time.perf_counter()
-
-    @contextmanager
-    def paused(self) -> Iterator[None]:
-        start = time.perf_counter()
-        yield
-        if self._since is not None:
-            self._since += time.perf_counter() - start
+        self._since = self._since or time.perf_counter()
 
     def add(self, terms: Losses) -> None:
         for name, value in terms.items():
@@ -43,8 +35,7 @@ class Meter:
         """Each term for a target token, over all processes, and the speed. Starts a new interval."""
         tokens = accelerator.reduce(torch.tensor(self._tokens, device=accelerator.device)).item()
         terms = {name: accelerator.reduce(value).item() / tokens for name, value in self._terms.items()}
-        now = time.perf_counter()
-        seconds, self._since = now - (self._since or now), now
+        seconds = time.perf_counter() - self._since
         ratio = sum(self._ratios) / len(self._ratios)
         self._clear()
         return {

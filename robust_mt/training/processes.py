@@ -1,6 +1,7 @@
-"""Sharing work between the processes of a distributed run."""
+"""Sharing work, and its failures, between the processes of a distributed run."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from accelerate import PartialState
@@ -10,29 +11,50 @@ from robust_mt.errors import RobustMTError
 
 T = TypeVar("T")
 
+# Marks an error that every process is raising, so that an enclosing `together` does not wait again.
+_SHARED = "known_to_all_processes"
+
+
+@contextmanager
+def together() -> Iterator[None]:
+    """All processes leave this block together. If one fails all do, so none is left waiting for it.
+
+    Within the block, processes may meet only at the end of another such block.
+    """
+    state = PartialState()
+    if state.num_processes == 1:
+        yield
+        return
+    failure, reason = None, ""
+    try:
+        yield
+    except Exception as error:
+        if hasattr(error, _SHARED):
+            raise
+        failure = error
+        reason = (
+            str(error) if isinstance(error, RobustMTError) else f"Process {state.process_index}: {error!r}"
+        )
+    if reason := next(filter(None, gather_object([reason])), ""):
+        failure = failure or RobustMTError(reason)
+        setattr(failure, _SHARED, True)
+        raise failure
+
 
 def across_processes(work: Callable[[list[Any]], list[Any]], items: Sequence[Any]) -> list[Any]:
     """`work(items)` on every process, with each item worked on by exactly one of them."""
     state = PartialState()
     share = list(items[state.process_index :: state.num_processes])
+    with together():
+        done = work(share) if share else []
     results: list[Any] = [None] * len(items)
-    for rank, part in enumerate(gather_object([work(share) if share else []])):
+    for rank, part in enumerate(gather_object([done])):
         results[rank :: state.num_processes] = part
     return results
 
 
 def on_main(work: Callable[..., T], *args: Any) -> T:
-    """Run `work` on the main process alone. The others wait, and get its result or its refusal."""
-    state = PartialState()
-    if state.num_processes == 1:
-        return work(*args)
-    outcome: list[Any] = [None, None]
-    if state.is_main_process:
-        try:
-            outcome[0] = work(*args)
-        except (RobustMTError, OSError) as error:
-            outcome[1] = error
-    result, failure = broadcast_object_list(outcome)
-    if failure:
-        raise failure
-    return result
+    """Run `work` on the main process alone. The others wait, and get its result or its failure."""
+    with together():
+        result = work(*args) if PartialState().is_main_process else None
+    return broadcast_object_list([result])[0]

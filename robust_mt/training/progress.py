@@ -1,6 +1,7 @@
 """One progress bar for all the stages of a run, with the time left."""
 
 import logging
+import sys
 from typing import Any
 
 from tqdm.auto import tqdm
@@ -14,6 +15,7 @@ logger = logging.getLogger(__name__)
 class RunProgress(TrainerCallback):
     def __init__(self, label: str, steps_before: int, steps_in_run: int) -> None:
         self.label, self.steps_before, self.steps_in_run = label, steps_before, steps_in_run
+        self.bar = tqdm(disable=True)
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         self.bar = tqdm(
@@ -22,7 +24,11 @@ class RunProgress(TrainerCallback):
             initial=self.steps_before + state.global_step,
             unit="step",
             smoothing=0,
-            mininterval=1,
+            # A log file keeps every redrawing.
+            mininterval=1 if sys.stderr.isatty() else 60,
+            maxinterval=60,
+            delay=1,
+            leave=False,
             dynamic_ncols=True,
             disable=args.disable_tqdm or not state.is_world_process_zero,
         )
@@ -35,10 +41,11 @@ class RunProgress(TrainerCallback):
             speed = f"loss {logs['loss']:.3f}, {logs['tokens_per_second']:,.0f} tokens/s"
             self.bar.set_postfix_str(speed, refresh=False)
         elif "eval_score" in logs:
-            self.bar.clear()
+            if sys.stderr.isatty():
+                self.bar.clear()
             logger.info("%s, step %d: %s", self.label, state.global_step, describe_scores(args, logs))
 
-    def on_train_end(self, *_: Any, **__: Any) -> None:
+    def close(self) -> None:
         self.bar.close()
 
 

@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,15 +14,15 @@ from transformers import TrainerCallback
 from robust_mt.models import Translator
 from robust_mt.publish import check_push, push_run
 from robust_mt.training import run_folder
-from robust_mt.training.arguments import RobustTrainingArguments, stage_arguments
+from robust_mt.training.arguments import RobustTrainingArguments, check_libraries, stage_arguments
 from robust_mt.training.budget import fit_sizes, plan_stages
 from robust_mt.training.delivery import deliver, write_report
-from robust_mt.training.faults import memory_advice
+from robust_mt.training.faults import explained
 from robust_mt.training.inputs import Inputs, read_inputs
 from robust_mt.training.methods import build_plan, build_validation, check_stage, text_noise
 from robust_mt.training.own_targets import with_own_targets
 from robust_mt.training.preparation import Preparation
-from robust_mt.training.processes import on_main
+from robust_mt.training.processes import on_main, together
 from robust_mt.training.progress import describe_scores
 from robust_mt.training.recipe import Recipe, load_recipe
 from robust_mt.training.selection import AGREEMENT_MARGINS, MARGINS, Selection
@@ -31,6 +31,8 @@ from robust_mt.training.stages import Orchestrator
 from robust_mt.training.validation import HybridValidation
 
 logger = logging.getLogger(__name__)
+
+FITTED_NOISE = "fitted-noise.yaml"
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class Run:
 
     @property
     def model_dir(self) -> Path:
-        return self.output_dir / "model"
+        return self.output_dir / run_folder.MODEL
 
 
 def robustify(
@@ -61,7 +63,7 @@ def robustify(
 
     Args:
         model: A Hub name, a folder, or a loaded model with its `tokenizer`. A loaded model keeps its weights.
-        train: A corpus or a list of them: each a DATA string, a `Dataset` or a list of (source, target) tuples.
+        train: A corpus or a list of them: each a DATA string, a `Dataset` or a list of 2-tuples.
         recipe: A recipe's name or path, or a mapping of its keys. The default is `robust`.
         valid: A corpus to select checkpoints on. By default one is held out of `train`.
         test: A corpus or a list of them, for the report.
@@ -84,17 +86,19 @@ def robustify(
     # Making arguments also starts the processes' group, which everything below relies on.
     kinds = [stage_arguments({**kind, "alpha": loaded.alphas[0]}, folder) for kind in loaded.kinds]
 
-    with memory_advice(), ExitStack() as stack:
-        inputs = read_inputs(loaded, model, tokenizer, train, valid, test)
-        for args in kinds:
-            args.settle_precision(inputs.original.model)
-            check_stage(args, inputs.original.codec)
-        on_main(stack.enter_context, run_folder.claimed(folder))
-        run = _run(loaded, kinds[loaded.order[0]], inputs, folder, list(callbacks))
-        if loaded.values.get("push_to_hub") and PartialState().is_main_process:
-            values = loaded.values
-            private = values.get("hub_private_repo") is not False
-            push_run(folder, values["hub_model_id"], private=private, token=values.get("hub_token"))
+    with explained(folder):
+        with together():
+            inputs = read_inputs(loaded, model, tokenizer, train, valid, test)
+            for args in kinds:
+                args.settle_precision(inputs.original.model)
+                check_libraries(args, inputs.original.model)
+                check_stage(args, inputs.original.codec)
+        with run_folder.claimed(folder):
+            run = _run(loaded, kinds[loaded.order[0]], inputs, folder, list(callbacks))
+            if loaded.values.get("push_to_hub") and PartialState().is_main_process:
+                values = loaded.values
+                private = values.get("hub_private_repo") is not False
+                push_run(folder, values["hub_model_id"], private=private, token=values.get("hub_token"))
     return run
 
 
@@ -118,7 +122,11 @@ def _run(
     languages = {"source_lang": codec.direction.source_lang, "target_lang": codec.direction.target_lang}
     recipe = recipe.replace(precision=args.precision, **languages)
     splits = split(inputs.train, inputs.valid, inputs.tests, recipe.values["max_valid_pairs"], args.seed)
-    on_main(run_folder.begin_or_continue, folder, recipe, inputs.fingerprints())
+    on_main(run_folder.begin_or_continue, folder, recipe, inputs.fingerprints(recipe))
+    if inputs.fitted_noise:
+        on_main(inputs.fitted_noise.save, folder / FITTED_NOISE)
+        args.noise = str(folder / FITTED_NOISE)
+        recipe = recipe.replace(noise=args.noise)
 
     if not on_main(_is_trained, folder):
         orchestrator = _prepare(recipe, args, original, splits, (tokens, corpus_tokens), folder, callbacks)
@@ -135,7 +143,7 @@ def _run(
 
 
 def _is_trained(folder: Path) -> bool:
-    return (folder / run_folder.SUMMARY).exists() and (folder / "model").exists()
+    return (folder / run_folder.SUMMARY).exists() and (folder / run_folder.MODEL).exists()
 
 
 @contextmanager

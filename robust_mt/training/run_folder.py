@@ -1,37 +1,36 @@
 """A run's folder: claimed by one process, and only ever continued with the settings that began it."""
 
 import json
+import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 import yaml
+from accelerate import PartialState
 from filelock import FileLock, Timeout
 
 from robust_mt.errors import RobustMTError
 from robust_mt.files import write_text
+from robust_mt.training.checkpoints import SEAL
+from robust_mt.training.processes import on_main, together
 from robust_mt.training.recipe import Recipe, load_recipe
 
 FORMAT_VERSION = 1
 
 LOCK, INPUTS, RECIPE, SUMMARY = ".lock", "inputs.json", "recipe.yaml", "summary.json"
+MODEL, REPORT, RECORD = "model", "report.json", "stage.json"
+
+# A run with none of these, say for want of memory, has produced nothing and may start over as another.
+PRODUCTS = (MODEL, SUMMARY, "targets/[!.]*", f"stage-*/**/{SEAL}", f"stage-*/**/{RECORD}")
 
 # Keys that cannot change the trained weights, by name or prefix. Data and model are compared by content.
 FREE_TO_CHANGE = (
     *("model", "train", "valid", "output_dir", "columns", "encoding", "streaming", "noise_like", "lexicon"),
     *("test", "max_test_pairs", "keep_stages", "save_total_limit", "save_steps", "trust_remote_code"),
-    *(
-        "push_to_hub",
-        "hub_",
-        "report_to",
-        "run_name",
-        "project",
-        "trackio_",
-        "disable_tqdm",
-        "log_",
-        "logging_",
-    ),
+    *("push_to_hub", "hub_", "report_to", "run_name", "project", "trackio_"),
+    *("disable_tqdm", "log_", "logging_"),
     *("dataloader_", "ddp_timeout", "gradient_checkpointing", "activation_checkpointing"),
 )
 
@@ -46,9 +45,7 @@ def check_usable(folder: Path) -> None:
         raise RobustMTError(f"{folder} holds other files, such as {others[0]}. Choose a new or empty folder.")
 
 
-@contextmanager
-def claimed(folder: Path) -> Iterator[None]:
-    folder.mkdir(parents=True, exist_ok=True)
+def _lock(folder: Path, stack: ExitStack) -> None:
     lock = FileLock(folder / LOCK)
     try:
         lock.acquire(blocking=False)
@@ -56,23 +53,51 @@ def claimed(folder: Path) -> Iterator[None]:
         raise RobustMTError(
             f"Another run is using {folder}. Wait for it, or choose another folder."
         ) from None
+    stack.callback(lock.release)
+
+
+def _check_shared(folder: Path) -> None:
+    """Every process reads what the main one writes. A new name is in no network disk's cache."""
+    probe = folder / on_main(lambda: f"{LOCK}-{uuid.uuid4().hex}")
+    on_main(probe.touch)
     try:
-        yield
+        with together():
+            if not probe.exists():
+                raise RobustMTError(f"{folder} is not the same folder on all nodes. Put it on a shared disk.")
     finally:
-        lock.release()
+        probe.unlink(missing_ok=True)
 
 
-def _binding(values: dict[str, Any]) -> dict[str, Any]:
-    def is_free(name: str) -> bool:
-        return any(name.startswith(free) if free.endswith("_") else name == free for free in FREE_TO_CHANGE)
+@contextmanager
+def claimed(folder: Path) -> Iterator[None]:
+    """Every process calls this. The system drops the lock when the main one ends, however it ends."""
+    with ExitStack() as stack:
+        with together():
+            try:
+                folder.mkdir(parents=True, exist_ok=True)
+            except OSError as error:
+                raise RobustMTError(
+                    f"Cannot make {folder}: {error.strerror}. Choose another folder."
+                ) from None
+        on_main(_lock, folder, stack)
+        if PartialState().num_processes > 1:
+            _check_shared(folder)
+        yield
 
-    return {name: value for name, value in values.items() if not is_free(name)}
+
+def _without(values: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
+    """A name that ends in an underscore is a prefix. The kinds of stage lose these keys too."""
+    prefixes = tuple(name for name in names if name.endswith("_"))
+    kept = {k: v for k, v in values.items() if k not in names and not k.startswith(prefixes)}
+    if kept.get("stages"):
+        kept["stages"] = [_without(stage, names) for stage in kept["stages"]]
+    return kept
 
 
 def read_json(path: Path) -> Any:
     try:
         return json.loads(path.read_bytes())
-    except ValueError:
+    except (ValueError, FileNotFoundError):
         raise RobustMTError(f"{path} is damaged. Restore it, or start again in a new folder.") from None
 
 
@@ -83,21 +108,25 @@ def write_json(path: Path, content: Any) -> None:
 def begin_or_continue(folder: Path, recipe: Recipe, inputs: dict[str, Any]) -> None:
     """Record what the run is made of, or check it against the record. `inputs` are fingerprints."""
     inputs = {"format_version": FORMAT_VERSION, **inputs}
-    # A run that has produced nothing yet, say for want of memory, is free to start over with other settings.
-    if any(folder.glob("stage-*/**/*.json")) or any(folder.glob("targets/*")):
+    if any(any(folder.glob(pattern)) for pattern in PRODUCTS):
         recorded = read_json(folder / INPUTS)
         if recorded["format_version"] > FORMAT_VERSION:
             raise RobustMTError(f"{folder} was written by a newer robust-mt. Upgrade to continue it.")
-        old, new = _binding(load_recipe(folder / RECIPE).values), _binding(recipe.values)
+        before = load_recipe(folder / RECIPE).values
+        old, new = _without(before, FREE_TO_CHANGE), _without(recipe.values, FREE_TO_CHANGE)
         changes = [
             f"{k} was {old.get(k)!r}, now {new.get(k)!r}" for k in old | new if old.get(k) != new.get(k)
         ]
-        changes += [f"the {name} changed" for name in inputs if recorded.get(name) != inputs[name]]
+        changes += [
+            f"the {name} changed" for name in inputs if recorded.get(name, inputs[name]) != inputs[name]
+        ]
         if changes:
             raise RobustMTError(
                 f"{folder} holds a run with other settings: {'; '.join(changes)}. "
                 "Give the same settings to resume it, or choose another --output-dir."
             )
+        if before["max_test_pairs"] != recipe.values["max_test_pairs"]:
+            (folder / REPORT).unlink(missing_ok=True)
     write_json(folder / INPUTS, inputs)
-    public = {name: value for name, value in recipe.values.items() if name != "hub_token"}
+    public = _without(recipe.values, ("hub_token",))
     write_text(folder / RECIPE, yaml.safe_dump(public, sort_keys=False, allow_unicode=True))

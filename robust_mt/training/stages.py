@@ -3,6 +3,7 @@
 import copy
 import gc
 import logging
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from transformers import PrinterCallback, ProgressCallback, TrainerCallback, set
 from robust_mt.errors import RobustMTError
 from robust_mt.models import Translator, load_translator
 from robust_mt.models.adapters import add_lora, freeze_all_but_encoder
+from robust_mt.models.quiet import quietly
 from robust_mt.training.arguments import RobustTrainingArguments, stage_arguments
 from robust_mt.training.budget import Stage, validation_interval
 from robust_mt.training.checkpoints import (
@@ -23,10 +25,10 @@ from robust_mt.training.checkpoints import (
 )
 from robust_mt.training.interruption import Interruption
 from robust_mt.training.methods import build_hook
-from robust_mt.training.processes import on_main
+from robust_mt.training.processes import on_main, together
 from robust_mt.training.progress import RunProgress
 from robust_mt.training.recipe import Recipe
-from robust_mt.training.run_folder import read_json, write_json
+from robust_mt.training.run_folder import RECORD, read_json, write_json
 from robust_mt.training.selection import Selection
 from robust_mt.training.trainer import RobustSeq2SeqTrainer
 from robust_mt.training.validation import HybridValidation
@@ -34,10 +36,9 @@ from robust_mt.training.weights import load_weights
 
 logger = logging.getLogger(__name__)
 
-# What `stage.json` holds. `checkpoint`, relative to the run's folder, is what the stage hands on, and `scores`
-# are its validation scores. Under safe selection that may be an earlier stage's, or None for the original.
+# What `stage.json` holds. `checkpoint`, relative to the run's folder, is what the stage hands on;
+# `scores` are its validation scores. Under safe selection it may be an earlier one, or None: the original.
 Record = dict[str, Any]
-RECORD = "stage.json"
 
 
 @dataclass
@@ -79,8 +80,8 @@ class Orchestrator:
             path = self.folder / checkpoint
             if not is_intact(path, weights_only=True):
                 raise RobustMTError(
-                    f"The checkpoint {path} is damaged or missing. Delete {Path(checkpoint).parts[0]} and any "
-                    "later stage's folder, and the same command trains them again."
+                    f"The checkpoint {path} is damaged or missing. Delete {Path(checkpoint).parts[0]} and "
+                    "any later stage's folder, and the same command trains them again."
                 )
             load_weights(model, path)
         codec = self.original.codec
@@ -133,7 +134,8 @@ class Orchestrator:
         self, stage: Stage, alpha: float, folder: Path, before: Record, trial: int | None = None
     ) -> Record:
         name, args = stage.settings["name"], self._arguments(stage, alpha, folder)
-        translator = self.model_from(before["checkpoint"])
+        with together():
+            translator = self.model_from(before["checkpoint"])
         set_seed(args.seed)
         hook = build_hook(args, translator, teacher=self.original.model)
         extra = self.stages[0].steps * (len(self.recipe.alphas) - 1)
@@ -143,28 +145,25 @@ class Orchestrator:
             f"Stage {stage.number}/{len(self.stages)} ({name}{'' if trial is None else f', alpha {alpha:g}'})"
         )
         interruption = Interruption()
-        callbacks = [
-            *self.callbacks,
-            interruption,
-            CheckpointKeeper(self.selection, stage.settings.get("save_total_limit") or 2),
-            RunProgress(label, done, sum(s.steps for s in self.stages) + extra),
-        ]
-        trainer = RobustSeq2SeqTrainer(
-            translator.model,
-            args,
-            train_dataset=self.pairs,
-            processing_class=translator.codec.tokenizer,
-            loss_hook=hook,
-            eval_dataset=self.validation,
-            callbacks=callbacks,
-        )
-        trainer.remove_callback(ProgressCallback)
-        trainer.remove_callback(PrinterCallback)
-        if before["checkpoint"]:
-            trainer.load_hook(self.folder / before["checkpoint"])
-        if resume := on_main(resume_point, folder, self.selection):
-            logger.info("Resuming from %s.", resume)
-        with interruption.listening():
+        progress = RunProgress(label, done, sum(s.steps for s in self.stages) + extra)
+        keeper = CheckpointKeeper(self.selection, stage.settings.get("save_total_limit") or 2)
+        with quietly(), closing(progress), interruption.listening():
+            trainer = RobustSeq2SeqTrainer(
+                translator.model,
+                args,
+                train_dataset=self.pairs,
+                processing_class=translator.codec.tokenizer,
+                loss_hook=hook,
+                eval_dataset=self.validation,
+                # In this order an interrupted step is not validated, which would add a candidate.
+                callbacks=[*self.callbacks, keeper, interruption, progress],
+            )
+            trainer.remove_callback(ProgressCallback)
+            trainer.remove_callback(PrinterCallback)
+            if before["checkpoint"]:
+                trainer.load_hook(self.folder / before["checkpoint"])
+            if resume := on_main(resume_point, folder, self.selection):
+                logger.info("Resuming from %s.", resume)
             trainer.train(resume and str(resume))
 
         history = [entry for entry in trainer.state.log_history if "train_runtime" not in entry]

@@ -3,16 +3,14 @@
 import logging
 import math
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from typing import Any
 
 import torch
 from datasets import Dataset
-from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
-from transformers import Seq2SeqTrainer
 from transformers.trainer_utils import get_last_checkpoint
 
 from robust_mt.data.batching import SteppedExamples, StepSampler
@@ -23,11 +21,14 @@ from robust_mt.losses.hook import Batch, Losses, LossHook
 from robust_mt.models import load_translator
 from robust_mt.training.arguments import RobustTrainingArguments
 from robust_mt.training.dropout import CheapDropout, dropout_rate
-from robust_mt.training.faults import writing
+from robust_mt.training.faults import not_finite
+from robust_mt.training.interruption import spare_worker
 from robust_mt.training.meter import Meter
 from robust_mt.training.methods import build_collator, build_hook, build_plan, build_validation
+from robust_mt.training.saving import SavingTrainer
+from robust_mt.training.sharding import Shards
 from robust_mt.training.validation import HybridValidation
-from robust_mt.training.weights import HOOK_WEIGHTS, load_weights
+from robust_mt.training.weights import trains_in_half
 
 logger = logging.getLogger(__name__)
 
@@ -41,18 +42,19 @@ def _as_forward(wrapped: nn.Module, inner: nn.Module, work: Callable[[], Losses]
         if own is not None:
             inner.forward = own
 
-    def forward() -> Losses:
+    def forward(work: Callable[[], Losses]) -> Losses:
         restore()
         return work()
 
     inner.forward = forward
     try:
-        return wrapped()
+        # On a GPU, both wrappers fail on a call that has no argument to move there.
+        return wrapped(work)
     finally:
         restore()
 
 
-class RobustSeq2SeqTrainer(Seq2SeqTrainer):
+class RobustSeq2SeqTrainer(SavingTrainer):
     """Trains one stage on datasets with `source` and `target` text columns.
 
     Batches follow `args.max_tokens`. The loss is the mean over all target tokens of an optimizer step,
@@ -73,6 +75,12 @@ class RobustSeq2SeqTrainer(Seq2SeqTrainer):
         loss_hook: LossHook | None = None,
         **kwargs: Any,
     ) -> None:
+        if not isinstance(args, RobustTrainingArguments):
+            raise RobustMTError(
+                "This trainer needs `RobustTrainingArguments`, which take every stock argument."
+            )
+        if trains_in_half(model):
+            model.float()
         self.translator = load_translator(
             model,
             args.source_lang,
@@ -90,21 +98,29 @@ class RobustSeq2SeqTrainer(Seq2SeqTrainer):
             train_dataset = drop_too_long(measure(train_dataset, codec), limit, "The training set")
         self.loss_hook = loss_hook or build_hook(args, self.translator)
         self.meter = Meter()
-        self._hook_restored = False
+        self._steps_an_epoch: float | None = None
+        self._used_optimizer = None
         use_cache = getattr(model.config, "use_cache", True)
         collator = data_collator or build_collator(args, codec, train_dataset)
         super().__init__(model, args, collator, train_dataset, eval_dataset, codec.tokenizer, **kwargs)
         # Trainer turns the cache off in the config, which would be saved. The losses never use it anyway.
         model.config.use_cache = use_cache
+        if self.is_fsdp_enabled:
+            self.shards = Shards(model.to(args.device))
 
     def get_train_dataloader(self) -> DataLoader:
         """The whole stage as one epoch. Not prepared by accelerate, which would shard the batches again."""
         args = self.args
         plan = build_plan(args, self.train_dataset)
         accumulation = args.gradient_accumulation_steps
+        self._steps_an_epoch = plan.batches_per_epoch / (accumulation * args.world_size)
         if args.max_steps <= 0:
-            batches = args.num_train_epochs * plan.batches_per_epoch
-            args.max_steps = math.ceil(batches / (accumulation * args.world_size))
+            args.max_steps = math.ceil(args.num_train_epochs * self._steps_an_epoch)
+        # The stock loop sees a single epoch, so the real ones are given to it in steps.
+        for name in ("eval", "save", "logging"):
+            if getattr(args, f"{name}_strategy") == "epoch":
+                setattr(args, f"{name}_strategy", type(getattr(args, f"{name}_strategy")).STEPS)
+                setattr(args, f"{name}_steps", math.ceil(self._steps_an_epoch))
         sampler = StepSampler(
             plan, args.max_steps, accumulation, args.process_index, args.world_size, args.first_batch
         )
@@ -115,24 +131,11 @@ class RobustSeq2SeqTrainer(Seq2SeqTrainer):
             num_workers=args.dataloader_num_workers,
             prefetch_factor=args.dataloader_prefetch_factor,
             multiprocessing_context=args.dataloader_multiprocessing_context,
+            worker_init_fn=spare_worker,
             pin_memory=args.dataloader_pin_memory,
             # Starting the loader must not draw from the generator that dropout uses.
             generator=torch.Generator(),
         )
-
-    @contextmanager
-    def _hook_weights(self, attached: bool) -> Iterator[None]:
-        """As a part of the model, the hook's weights are optimized and synchronised, but must not be saved."""
-        model = self.translator.model
-        nested = hasattr(model, "loss_hook")
-        model.loss_hook = self.loss_hook.weights if attached else None
-        try:
-            yield
-        finally:
-            if nested:
-                model.loss_hook = self.loss_hook.weights
-            else:
-                del model.loss_hook
 
     def train(self, resume_from_checkpoint: str | bool | None = None, **kwargs: Any) -> Any:
         if resume_from_checkpoint is True:
@@ -142,15 +145,20 @@ class RobustSeq2SeqTrainer(Seq2SeqTrainer):
         if self.loss_hook.weights is not None:
             self.loss_hook.weights.to(self.args.device)
         self.loss_hook.prepare(self, self._hook_restored)
-        with self._hook_weights(attached=True), dropout_rate(self.model, self.args.dropout):
-            self.meter = Meter()
-            return super().train(resume_from_checkpoint, **kwargs)
+        # A second call starts a new schedule, and so a new optimizer, unless that is the caller's own.
+        ours = self.optimizer is None or self.optimizer is self._used_optimizer
+        if ours:
+            self.optimizer: Any = None
+        self.meter = Meter()
+        try:
+            with self._hook_weights(attached=True), dropout_rate(self.model, self.args.dropout):
+                return super().train(resume_from_checkpoint, **kwargs)
+        finally:
+            self._used_optimizer = self.optimizer if ours else None
 
-    def load_hook(self, checkpoint: Path) -> None:
-        """Take the hook's own weights from a checkpoint, if it has any."""
-        if self.loss_hook.weights is not None and (checkpoint / HOOK_WEIGHTS).exists():
-            self.loss_hook.weights.load_state_dict(load_file(checkpoint / HOOK_WEIGHTS))
-            self._hook_restored = True
+    def _prepare_for_training(self, *args: Any, **kwargs: Any) -> Any:
+        with self.shards.forming(self.accelerator.state.fsdp_plugin) if self.shards else nullcontext():
+            return super()._prepare_for_training(*args, **kwargs)
 
     def get_batch_samples(
         self, epoch_iterator: Iterator[Batch], num_batches: int, device: torch.device
@@ -200,54 +208,51 @@ class RobustSeq2SeqTrainer(Seq2SeqTrainer):
         """The stock estimate is for one view, and walks all the weights at every step."""
         return 0
 
+    def _maybe_log_save_evaluate(self, *args: Any, **kwargs: Any) -> None:
+        control = self.control
+        # Logging stops the meter, and checks the loss, so no ruined weights displace a good checkpoint.
+        control.should_log |= control.should_save or control.should_evaluate or control.should_training_stop
+        super()._maybe_log_save_evaluate(*args, **kwargs)
+        control.should_log = False
+
     def log(self, logs: dict[str, float], start_time: float | None = None) -> None:
         if "loss" in logs:
             # With fp16 the scaler skips a step whose gradient overflows, as it should.
             if not math.isfinite(logs["loss"] + (0 if self.args.fp16 else logs.get("grad_norm", 0))):
-                raise RobustMTError(
-                    f"The loss or its gradient is no longer finite, at step {self.state.global_step} of stage "
-                    f"{self.args.stage}. Earlier checkpoints are kept. Start a new run with a lower "
-                    "--learning-rate, or with --precision fp32."
-                )
+                raise not_finite("loss or its gradient", self.args.stage, self.state.global_step)
             logs |= self.meter.read(self.accelerator)
+        if self._steps_an_epoch:
+            self.state.epoch = self.state.global_step / self._steps_an_epoch
         super().log({**logs, "stage": self.args.stage}, start_time)
 
     def evaluate(
         self,
-        eval_dataset: Dataset | None = None,
+        eval_dataset: Dataset | HybridValidation | dict[str, Dataset] | None = None,
         ignore_keys: list[str] | None = None,
         metric_key_prefix: str = "eval",
         **generation: Any,
     ) -> dict[str, float]:
         """Score the hybrid validation set. With `compute_metrics`, evaluate clean text in the stock way."""
-        if self.compute_metrics is not None:
+        data = self.eval_dataset if eval_dataset is None else eval_dataset
+        # The stock method comes back here for each entry of a dict.
+        if self.compute_metrics is not None or isinstance(data, dict):
             return super().evaluate(eval_dataset, ignore_keys, metric_key_prefix, **generation)
-        validation = self.eval_dataset if eval_dataset is None else eval_dataset
-        if not isinstance(validation, HybridValidation):
-            validation = build_validation(self.args, self.translator.codec, validation)
-        with self.meter.paused():
-            scores = validation(self.translator, self.args.precision)
+        data = self.eval_dataset[data] if isinstance(data, str) else data
+        if not isinstance(data, HybridValidation):
+            data = build_validation(self.args, self.translator.codec, data)
+        scores = data(self._plain(self.args.device), self.args.precision)
+        if not math.isfinite(scores["score"]):
+            raise not_finite("validation loss", self.args.stage, self.state.global_step)
         metrics = {f"{metric_key_prefix}_{name}": value for name, value in scores.items()}
-        metrics[f"{metric_key_prefix}_{validation.metric}"] = scores["score"]
+        metrics[f"{metric_key_prefix}_{data.metric}"] = scores["score"]
         self.log(metrics)
         self.control: Any = self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)
         return metrics
 
+    def evaluation_loop(self, *args: Any, **kwargs: Any) -> Any:
+        # `Seq2SeqTrainer` keeps the repeats that fill the processes' last batches, and would score them.
+        self.gather_function = self.accelerator.gather_for_metrics
+        return super().evaluation_loop(*args, **kwargs)
+
     def prediction_step(self, model: nn.Module, inputs: Batch, *args: Any, **kwargs: Any) -> Any:
         return super().prediction_step(model, {name: inputs[name] for name in MODEL_INPUTS}, *args, **kwargs)
-
-    def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:
-        with self._hook_weights(attached=False):
-            super().save_model(output_dir, _internal_call)
-        if _internal_call and output_dir and self.loss_hook.weights is not None and self.args.should_save:
-            save_file(self.loss_hook.weights.state_dict(), Path(output_dir, HOOK_WEIGHTS))
-
-    def _save_checkpoint(self, model: nn.Module, trial: Any) -> None:
-        with self.meter.paused(), writing(f"a checkpoint in {self.args.output_dir}"):
-            super()._save_checkpoint(model, trial)
-
-    def _load_from_checkpoint(self, resume_from_checkpoint: str, model: nn.Module | None = None) -> None:
-        if self.is_fsdp_enabled:
-            super()._load_from_checkpoint(resume_from_checkpoint, model)
-        else:
-            load_weights(self.model, Path(resume_from_checkpoint))

@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-from accelerate import PartialState
-
 from robust_mt.data.batching import cut_batches
 from robust_mt.data.collator import collate_ids
-from robust_mt.evaluation.decoding import inference, translate_texts
+from robust_mt.evaluation.decoding import translate_texts
+from robust_mt.evaluation.inference import inference
 from robust_mt.evaluation.metrics import corpus_score
 from robust_mt.losses.objective import Objective
 from robust_mt.models import Translator
@@ -51,16 +50,16 @@ class HybridValidation:
 
     def _loss(self, translator: Translator, texts: list[str]) -> float:
         """Cross-entropy for each target token, without smoothing."""
-        codec, state = translator.codec, PartialState()
+        codec, device = translator.codec, translator.model.device
         encoded = zip(codec.encode_source(texts), codec.encode_target(self.targets), strict=True)
         pairs = sorted(encoded, key=lambda pair: len(pair[1]))
-        # Noise may lengthen a source past the model's position table.
-        pairs = [(source[: codec.max_length], target) for source, target in pairs]
+        # A noised source, or a pair given to the trainer alone, may not fit the model's position table.
+        pairs = [(source[: codec.max_length], target[: codec.max_length]) for source, target in pairs]
         objective = Objective("ce(clean)")
 
         def losses(cuts: list[slice]) -> list[float]:
             batches = (collate_ids(codec, *map(list, zip(*pairs[cut], strict=True))) for cut in cuts)
-            on_device = ({name: t.to(state.device) for name, t in batch.items()} for batch in batches)
+            on_device = ({name: t.to(device) for name, t in batch.items()} for batch in batches)
             return [objective(translator.network, batch)["ce"].item() for batch in on_device]
 
         sums = across_processes(losses, cut_batches((max(map(len, pair)) for pair in pairs), 2048))

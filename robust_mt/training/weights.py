@@ -1,8 +1,10 @@
-"""Trained weights in and out of a checkpoint folder."""
+"""Trained weights out of a checkpoint folder, and the type that they are trained in."""
 
 from pathlib import Path
 
+import torch
 from peft import PeftModel, set_peft_model_state_dict
+from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import nn
 
@@ -11,11 +13,33 @@ from robust_mt.errors import RobustMTError
 HOOK_WEIGHTS = "loss_hook.safetensors"
 
 
+def trains_in_half(model: nn.Module) -> bool:
+    """`from_pretrained` keeps a checkpoint's half precision, in which most updates would round to nothing."""
+    return any(p.requires_grad and p.dtype in (torch.float16, torch.bfloat16) for p in model.parameters())
+
+
 def load_weights(model: nn.Module, checkpoint: Path) -> None:
-    """Copy a checkpoint's weights into `model`. Nothing is tied anew, which would overwrite an untied head."""
-    if isinstance(model, PeftModel):
-        set_peft_model_state_dict(model, load_file(checkpoint / "adapter_model.safetensors"))
-        return
-    shards = sorted(checkpoint.glob("model*.safetensors"))
-    if not shards or any(model.load_state_dict(load_file(s), strict=False).unexpected_keys for s in shards):
-        raise RobustMTError(f"{checkpoint} does not hold weights for this model.")
+    """Copy a checkpoint's weights into `model`, without tying anew, which would overwrite an untied head."""
+    try:
+        fits = _load_adapter(model, checkpoint) if isinstance(model, PeftModel) else _load(model, checkpoint)
+    except (FileNotFoundError, SafetensorError):
+        fits = False
+    if not fits:
+        raise RobustMTError(f"{checkpoint} is damaged, or does not hold the weights of this model.")
+
+
+def _load_adapter(model: PeftModel, checkpoint: Path) -> bool:
+    weights = load_file(checkpoint / "adapter_model.safetensors")
+    return not set_peft_model_state_dict(model, weights).unexpected_keys
+
+
+def _load(model: nn.Module, checkpoint: Path) -> bool:
+    # Tied weights are saved under just one of their names.
+    own = model.state_dict(keep_vars=True)
+    missing = {id(p) for p in model.parameters() if p.requires_grad}
+    files = sorted(checkpoint.glob("model*.safetensors"))
+    for weights in map(load_file, files):
+        if model.load_state_dict(weights, strict=False).unexpected_keys:
+            return False
+        missing -= {id(own[name]) for name in weights}
+    return bool(files) and not missing

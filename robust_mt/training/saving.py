@@ -1,0 +1,102 @@
+"""The trainer's checkpoints: plain weights, whatever wraps the model, and beside them the loss hook's own."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import load_file, save_file
+from torch import nn
+from transformers import Seq2SeqTrainer
+
+from robust_mt.losses.hook import LossHook
+from robust_mt.models import Translator
+from robust_mt.training.faults import writing
+from robust_mt.training.processes import together
+from robust_mt.training.sharding import Shards, whole
+from robust_mt.training.weights import HOOK_WEIGHTS, load_weights
+
+
+class SavingTrainer(Seq2SeqTrainer):
+    """The half of `RobustSeq2SeqTrainer` that reads and writes. A failed write stops every process."""
+
+    translator: Translator
+    loss_hook: LossHook
+    shards: Shards | None = None
+    _hook_restored = False
+
+    @contextmanager
+    def _hook_weights(self, attached: bool) -> Iterator[None]:
+        """As a part of the model, the hook's weights are optimized and synchronised; it is saved without."""
+        model = self.translator.model
+        nested = hasattr(model, "loss_hook")
+        model.loss_hook = self.loss_hook.weights if attached else None
+        try:
+            yield
+        finally:
+            if nested:
+                model.loss_hook = self.loss_hook.weights
+            else:
+                del model.loss_hook
+
+    def _plain(self, device: torch.device | str) -> Translator:
+        """The translator, or if its model is sharded a whole copy on `device`."""
+        return (
+            replace(self.translator, model=self.shards.gathered(device)) if self.shards else self.translator
+        )
+
+    def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:
+        """Write a checkpoint that stock Transformers loads, or for a peft model its adapter."""
+        folder, writes = Path(output_dir or self.args.output_dir), self.args.should_save
+        device = "cpu" if writes else "meta"
+        translator, own = self._plain(device), {}
+        if _internal_call and output_dir and self.loss_hook.weights is not None:
+            own = {
+                name: whole(weight, device) for name, weight in self.loss_hook.weights.state_dict().items()
+            }
+        with together(), writing(f"the model in {folder}"), self._hook_weights(attached=False):
+            if writes:
+                translator.save(folder, merge=False)
+            if writes and own:
+                save_file(own, folder / HOOK_WEIGHTS)
+        if self.args.push_to_hub and not _internal_call:
+            self.push_to_hub(commit_message="Model save", revision=self.args.hub_revision)
+
+    def _save_checkpoint(self, model: nn.Module, trial: Any) -> None:
+        with together(), writing(f"a checkpoint in {self.args.output_dir}"):
+            super()._save_checkpoint(model, trial)
+
+    def _optimizer_shard(self, checkpoint: str) -> Path:
+        return Path(checkpoint, f"optimizer-{self.args.process_index + 1}-of-{self.args.world_size}.pt")
+
+    def _save_optimizer_and_scheduler(self, output_dir: str) -> None:
+        if self.shards is None:
+            return super()._save_optimizer_and_scheduler(output_dir)
+        # Each process writes its own shard. The stock way saves the weights again, and gathers in between.
+        states = [self.optimizer.state_dict(), self.lr_scheduler.state_dict()]
+        torch.save(states, self._optimizer_shard(output_dir))
+
+    def _load_optimizer_and_scheduler(self, checkpoint: str) -> None:
+        if self.shards is None:
+            return super()._load_optimizer_and_scheduler(checkpoint)
+        optimizer, scheduler = torch.load(self._optimizer_shard(checkpoint), weights_only=True)
+        self.optimizer.load_state_dict(optimizer)
+        self.lr_scheduler.load_state_dict(scheduler)
+
+    def load_hook(self, checkpoint: Path) -> None:
+        """Take the hook's own weights from a checkpoint, if it has any."""
+        if self.loss_hook.weights is not None and (checkpoint / HOOK_WEIGHTS).exists():
+            self.loss_hook.weights.load_state_dict(load_file(checkpoint / HOOK_WEIGHTS))
+            self._hook_restored = True
+
+    def _load_from_checkpoint(self, resume_from_checkpoint: str, model: nn.Module | None = None) -> None:
+        with self._hook_weights(attached=False):
+            if self.shards:
+                self.shards.load(Path(resume_from_checkpoint))
+            else:
+                load_weights(self.translator.model, Path(resume_from_checkpoint))
+
+    def _load_best_model(self) -> None:
+        self._load_from_checkpoint(self.state.best_model_checkpoint)
