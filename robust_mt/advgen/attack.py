@@ -63,7 +63,7 @@ class AdversarialNoise:
         ratio: float = ATTACK_RATIO,
         seed: int = 0,
     ) -> list[str]:
-        """Attack `translator` at `ratio` of each source's tokens. Without `targets` its own translations serve."""
+        """Replace `ratio` of each source's tokens. Without `targets`, the model's own translations serve."""
         codec, model, results = translator.codec, translator.model, list(sources)
         collator = AdvGenCollator(codec, self.settings, Curriculum(ratio, "fixed-ratio"), seed)
         if targets is not None and len(targets) != len(sources):
@@ -110,8 +110,8 @@ class AdversarialNoise:
     def _texts(self, translator: Translator, sources: list[str]) -> list[str]:
         if self.train is None:
             logger.warning(
-                "The attack's LM is warmed up on the %s sources under attack, so its replacements come mostly "
-                "from them. `robust-mt attack` takes more text with --train, or a run's LMs with --lms.",
+                "The attack's LM is warmed up on the %s sources under attack, so its replacements come "
+                "mostly from them. `robust-mt attack` takes more text (--train) or saved LMs (--lms).",
                 f"{len(sources):,}",
             )
             return sources

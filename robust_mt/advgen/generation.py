@@ -143,7 +143,7 @@ class Adversary:
         return table if trained and self.settings.advgen_lm_trains_embeddings else self._constant(table)
 
     def _constant(self, weight: Tensor) -> Tensor:
-        """Without gradient, and in autocast's precision, to which each use would otherwise convert it again."""
+        """Detached, and rounded once to autocast's precision rather than at each use."""
         if id(weight) not in self._constants:
             device = weight.device.type
             dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else weight.dtype

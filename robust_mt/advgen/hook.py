@@ -33,8 +33,7 @@ def check_arguments(args: Any) -> None:
             "AdvGen cannot train under FSDP. Use plain data parallelism, with --gradient-checkpointing "
             "or --lora-rank if memory is short."
         )
-    options = (getattr(args, f"{name}_checkpointing_kwargs", None) for name in ("gradient", "activation"))
-    if any(each and each.get("use_reentrant") for each in options):
+    if (args.gradient_checkpointing_kwargs or {}).get("use_reentrant"):
         raise RobustMTError(
             "AdvGen needs the default kind of activation checkpointing: remove use_reentrant."
         )

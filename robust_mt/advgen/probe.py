@@ -39,7 +39,7 @@ class EmbeddingTap:
 
 @contextmanager
 def cross_attention(network: Network) -> Iterator[list[Tensor]]:
-    """Collects each decoder call's cross-attention, `[batch, target, source]`: the mean of all layers and heads.
+    """Collects each decoder call's `[batch, target, source]` attention: the mean of all layers and heads.
 
     Fused kernels never form the weights, so the decoder uses plain attention meanwhile.
     """
