@@ -8,7 +8,9 @@ Every model and score is kept in the output folder, so the same command goes on 
 import argparse
 import json
 import logging
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import torch
 from datasets import concatenate_datasets
@@ -91,22 +93,24 @@ def score(name: str, model: str | Path, args: argparse.Namespace) -> dict[str, d
     # Fresh: a new LM, and this model's own gradient.
     attack = AdversarialNoise(args.data / "news" / "train.en-de")
 
-    def attacked(
-        sources: list[str], targets: list[str], choice: str = "gradient"
-    ) -> tuple[list[str], list[str]]:
-        attack.settings.advgen_choice = choice
+    usual = attack.settings
+
+    def attacked(sources: list[str], targets: list[str], **keys: Any) -> tuple[list[str], list[str]]:
+        attack.settings = replace(usual, **keys)
         return attack.perturb(translator, sources, targets, args.ratio), targets
 
     conditions = {
         "ntrex": lambda: news,
         "ntrex, attacked": lambda: attacked(*news),
-        "ntrex, random choice": lambda: attacked(*news, "random"),
-        "examples": lambda: attacked(*map(list, zip(*EXAMPLES, strict=True))),
         "rocs-dev, as typed": lambda: spread_over("rocs-dev/raw.en", "rocs-dev/ref.de"),
         "rocs-dev, normalised": lambda: spread_over("rocs-dev/norm.en", "rocs-dev/ref.de"),
     }
-    if name != "original":
-        del conditions["ntrex, random choice"], conditions["examples"]
+    if name == "original":
+        conditions |= {
+            "ntrex, random choice": lambda: attacked(*news, advgen_choice="random"),
+            "ntrex, no search": lambda: attacked(*news, advgen_search_steps=0),
+            "examples": lambda: attacked(*map(list, zip(*EXAMPLES, strict=True))),
+        }
     path = args.output_dir / f"{name}.json"
     scores = json.loads(path.read_text(encoding="utf-8")) if path.exists() else {}
     for condition, make in conditions.items():
@@ -142,10 +146,10 @@ def main() -> None:
     for name, scores in results.items():
         for condition, row in scores.items():
             print(f"| {name} | {condition} | {row['loss']:.3f} | {row['bleu']:.1f} | {row['chrf']:.1f} |")
-    clean, by_gradient, at_random = (
-        results["original"][f"ntrex{kind}"]["loss"] for kind in ("", ", attacked", ", random choice")
-    )
-    print(f"\nGradient over random, in loss gained: {(by_gradient - clean) / (at_random - clean):.2f}x")
+    loss = {condition: row["loss"] for condition, row in results["original"].items()}
+    for condition in ("ntrex, attacked", "ntrex, no search"):
+        ratio = (loss[condition] - loss["ntrex"]) / (loss["ntrex, random choice"] - loss["ntrex"])
+        print(f"Loss gained, over that from random choice ({condition}): {ratio:.2f}x")
     for name, scores in results.items():
         change = {
             metric: scores["ntrex, attacked"][metric] - scores["ntrex"][metric] for metric in ("loss", "bleu")

@@ -9,7 +9,13 @@ from tqdm.auto import tqdm
 
 from robust_mt.advgen.collator import AdvGenCollator
 from robust_mt.advgen.generation import Adversary
-from robust_mt.advgen.settings import ATTACK_RATIO, ATTACK_WARMUP_TOKENS, AdvGenSettings, Choice
+from robust_mt.advgen.settings import (
+    ATTACK_RATIO,
+    ATTACK_SEARCH_STEPS,
+    ATTACK_WARMUP_TOKENS,
+    AdvGenSettings,
+    Choice,
+)
 from robust_mt.advgen.spelling import Speller
 from robust_mt.advgen.storage import LanguageModels, language_models
 from robust_mt.advgen.warm_up import spread, warm_up
@@ -18,6 +24,7 @@ from robust_mt.data.corpus import read_corpus
 from robust_mt.errors import RobustMTError, unknown
 from robust_mt.evaluation.decoding import inference, translate_texts
 from robust_mt.models import Translator
+from robust_mt.models.precision import choose_precision
 from robust_mt.noise import Curriculum
 
 logger = logging.getLogger(__name__)
@@ -33,6 +40,7 @@ class AdversarialNoise:
             nor `lms`, the LM is warmed up on the sources under attack.
         lms: An AdvGen run, checkpoint or file, whose source LM is used as it is.
         choice: `random` picks from the same candidates at the same positions: the attack's control.
+        search_steps: Gradients taken among the candidates. 0 is the paper's weaker one, at the clean input.
     """
 
     def __init__(
@@ -42,17 +50,25 @@ class AdversarialNoise:
         lms: str | None = None,
         choice: Choice = "gradient",
         candidates: int = AdvGenSettings.advgen_candidates,
+        search_steps: int = ATTACK_SEARCH_STEPS,
         warmup_tokens: int = ATTACK_WARMUP_TOKENS,
     ) -> None:
         if choice not in get_args(Choice):
             raise unknown("choice", choice, get_args(Choice))
-        if min(candidates, warmup_tokens) < 1:
-            raise RobustMTError("The numbers of candidates and of warm-up tokens must be at least 1.")
+        if min(candidates, warmup_tokens) < 1 or search_steps < 0:
+            raise RobustMTError(
+                "Candidates and warm-up tokens must be at least 1, and search steps at least 0."
+            )
         if train is not None and lms:
             raise RobustMTError("Give either text to warm an LM up on, or saved LMs, not both.")
         self.name = "advgen" if choice == "gradient" else "advgen-random"
         self.train, self.warmup_tokens = train, warmup_tokens
-        self.settings = AdvGenSettings(advgen_choice=choice, advgen_candidates=candidates, advgen_lms=lms)
+        self.settings = AdvGenSettings(
+            advgen_choice=choice,
+            advgen_candidates=candidates,
+            advgen_search_steps=search_steps,
+            advgen_lms=lms,
+        )
         self._last: tuple[Any, LanguageModels] | None = None
 
     def perturb(
@@ -88,7 +104,7 @@ class AdversarialNoise:
                 [{"source": sources[n], "target": targets[n], "index": n, "step": 0} for n in rows]
             )
             batch = {name: v.to(model.device) if isinstance(v, Tensor) else v for name, v in batch.items()}
-            with inference(model, "fp32"):
+            with inference(model, choose_precision(model, model.device)):
                 changed = Adversary(translator.network, lms, self.settings, batch).source().tolist()
             for n, row in zip(rows, changed, strict=True):
                 results[n] = spell(sources[n], ids[n], row[: len(ids[n])])

@@ -25,6 +25,8 @@ from robust_mt.training.dropout import dropout_rate
 # Flattened positions -> a score for every token there, in the order of Q.
 Likelihood = Callable[[Tensor], Tensor]
 
+SEARCH_STRIDE = 0.4
+
 
 def draw_positions(clocks: Tensor, slots: Tensor, weights: Tensor | None) -> Tensor:
     """Sample each row without replacement: exponential clocks run at rates `weights`, and the first win.
@@ -62,11 +64,6 @@ class Adversary:
         batch = self.batch
         if not len(batch["source_slots"]):
             return batch["input_ids"]
-        if gradient is None and self.by_gradient:
-            with self._probing() as tap:
-                with tap.on(self.network, "source"):
-                    encoded = self.network.encode(batch["input_ids"], batch["attention_mask"])
-                gradient = self._gradient(tap, self._decode(encoded))
         return self._advgen("source", lambda at: self._lm_logits("source", at), None, gradient)
 
     def target(self, changed_source: Tensor, encoded: Tensor) -> Tensor:
@@ -93,7 +90,7 @@ class Adversary:
 
     @torch.no_grad()
     def _advgen(self, side: Side, q: Likelihood, d: Tensor | None, gradient: Tensor | None) -> Tensor:
-        """Algorithm 1, for all sentences at once. With no `gradient` the choice is random."""
+        """Algorithm 1, for all sentences at once."""
         ids, _ = tokens_of(self.batch, side)
         positions = draw_positions(self.batch[f"{side}_clocks"], self.batch[f"{side}_slots"], d)
         originals = ids.flatten()[positions]
@@ -107,13 +104,33 @@ class Adversary:
 
         rows, _ = chunk_sizes(len(reserved), ids.device)
         candidates = torch.cat(list(map(top, positions.split(rows), originals.split(rows))))
-        if gradient is None:
+        if not self.by_gradient:
             n = candidates.shape[1]
             choice = (self.batch[f"{side}_dice"] * n).long().clamp_max(n - 1)
         else:
-            embed = self.network.embedding(side)
-            choice = steepest(embed(candidates), embed(originals), gradient.flatten(0, 1)[positions])
+            new, old = map(self.network.embedding(side), (candidates, originals))
+            g = self._search(positions, new, old) if gradient is None else gradient.flatten(0, 1)[positions]
+            choice = steepest(new, old, g)
         return ids.flatten().scatter(0, positions, candidates.gather(1, choice[:, None])[:, 0]).view_as(ids)
+
+    def _search(self, positions: Tensor, candidates: Tensor, originals: Tensor) -> Tensor:
+        """The gradient at the source's drawn positions, from passes of its own.
+
+        The paper takes it at the clean input, which lies far from every candidate. With search steps it is
+        taken at the candidates' mean, then ever nearer to the best so far, and the directions are added up.
+        """
+        ids, steps = self.batch["input_ids"], self.settings.advgen_search_steps
+        point, total = candidates.mean(1) if steps else originals, torch.zeros_like(originals)
+        for _ in range(max(1, steps)):
+            offset = point.new_zeros(ids.numel(), point.shape[1]).index_copy(0, positions, point - originals)
+            with self._probing() as tap:
+                with tap.on(self.network, "source", offset.unflatten(0, ids.shape)):
+                    encoded = self.network.encode(ids, self.batch["attention_mask"])
+                gradient = self._gradient(tap, self._decode(encoded))
+            total += normalize(gradient.flatten(0, 1)[positions], dim=-1)
+            best = candidates.take_along_dim(steepest(candidates, originals, total)[:, None, None], 1)
+            point = point.lerp(best[:, 0], SEARCH_STRIDE)
+        return total
 
     def lm_loss(self, side: Side) -> Tensor:
         """An unbiased estimate of the LM's loss, summed over the side's text, from a sample of positions."""
@@ -146,7 +163,8 @@ class Adversary:
         """Detached, and rounded once to autocast's precision rather than at each use."""
         if id(weight) not in self._constants:
             device = weight.device.type
-            dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else weight.dtype
+            rounded = torch.is_autocast_enabled(device) and weight.dtype != torch.float64
+            dtype = torch.get_autocast_dtype(device) if rounded else weight.dtype
             self._constants[id(weight)] = weight.detach().to(dtype)
         return self._constants[id(weight)]
 

@@ -115,7 +115,7 @@ class AdvGen(LossHook):
     def _robust(self, adversary: Adversary, tap: EmbeddingTap) -> Losses:
         """Algorithm 2. The clean pass's backward has left its gradient on `tap`."""
         network, batch = adversary.network, adversary.batch
-        source = adversary.source(tap.zeros.grad if adversary.by_gradient else None)
+        source = adversary.source(None if self.settings.advgen_search_steps else tap.offset.grad)
         encoded = network.encode(source, batch["attention_mask"])
         return self._cross_entropy("noised", network, batch, adversary.target(source, encoded), encoded)
 

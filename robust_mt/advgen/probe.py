@@ -17,24 +17,24 @@ def embedding_table(network: Network, side: Side) -> Tensor:
 
 
 class EmbeddingTap:
-    """Adds zeros to a side's embeddings. Their gradient is the embeddings', frozen or not."""
+    """Adds an offset, by default zero, to a side's embeddings. Its gradient is theirs, frozen or not."""
 
-    zeros: Tensor
+    offset: Tensor
 
     @contextmanager
-    def on(self, network: Network, side: Side) -> Iterator[None]:
+    def on(self, network: Network, side: Side, offset: Tensor | None = None) -> Iterator[None]:
         """Run only this side's stack inside, since the two may share the module."""
 
-        def add_zeros(module: nn.Module, inputs: Any, embedded: Tensor) -> Tensor:
-            self.zeros = torch.zeros_like(embedded, requires_grad=True)
-            return embedded + self.zeros
+        def add(module: nn.Module, inputs: Any, embedded: Tensor) -> Tensor:
+            self.offset = (torch.zeros_like(embedded) if offset is None else offset).requires_grad_()
+            return embedded + self.offset
 
-        with network.embedding(side).register_forward_hook(add_zeros):
+        with network.embedding(side).register_forward_hook(add):
             yield
 
     def gradient_of(self, loss: Tensor) -> Tensor:
         """A backward pass to the tap alone: no weight's gradient is computed or changed."""
-        return torch.autograd.grad(loss, self.zeros)[0]
+        return torch.autograd.grad(loss, self.offset)[0]
 
 
 @contextmanager

@@ -11,6 +11,7 @@ Choice = Literal["gradient", "random"]
 
 LM_HEADS = 4
 ATTACK_RATIO = 0.15
+ATTACK_SEARCH_STEPS = 2
 ATTACK_WARMUP_TOKENS = 200_000
 
 
@@ -22,6 +23,9 @@ class AdvGenSettings:
     advgen_target_ratio: Share = key(0.15, "AdvGen: share of the decoder's input to replace (gamma_trg)")
     advgen_candidates: Count = key(10, "AdvGen: candidates at each position (n)")
     advgen_choice: Choice = key("gradient", "AdvGen: choose a candidate by gradient or at random")
+    advgen_search_steps: Annotated[int, Field(ge=0)] = key(
+        0, "AdvGen: source gradients taken among the candidates (0: the paper's, at the clean input)"
+    )
     advgen_lambda: Share = key(0.5, "AdvGen: the LM's weight against the model's in target candidates")
 
     advgen_lm_loss: bool = key(True, "AdvGen: go on training the LMs with the model")

@@ -5,7 +5,13 @@ import logging
 import sys
 from typing import get_args
 
-from robust_mt.advgen.settings import ATTACK_RATIO, ATTACK_WARMUP_TOKENS, AdvGenSettings, Choice
+from robust_mt.advgen.settings import (
+    ATTACK_RATIO,
+    ATTACK_SEARCH_STEPS,
+    ATTACK_WARMUP_TOKENS,
+    AdvGenSettings,
+    Choice,
+)
 from robust_mt.cli.options import add_data_options, add_model_options
 from robust_mt.noise.base import check_ratio
 
@@ -24,6 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for flag, default, meaning in [
         ("--ratio", ATTACK_RATIO, "share of each source's tokens to replace"),
         ("--candidates", AdvGenSettings.advgen_candidates, "candidates at each position"),
+        ("--search-steps", ATTACK_SEARCH_STEPS, "gradients taken among the candidates; 0 is the paper's way"),
         ("--warmup-tokens", ATTACK_WARMUP_TOKENS, "the most tokens to warm the LM up on"),
         ("--seed", 0, "seeds the positions, and a random choice"),
     ]:
@@ -58,6 +65,7 @@ def run(args: argparse.Namespace) -> None:
         lms=args.lms,
         choice=args.choice,
         candidates=args.candidates,
+        search_steps=args.search_steps,
         warmup_tokens=args.warmup_tokens,
     )
     columns = test.pairs[:]

@@ -21,11 +21,15 @@ class Literal:
         self.codec, self.lms, self.settings = codec, copy.deepcopy(lms), settings
         self.embed = {side: Network(self.model).embedding(side) for side in ("source", "target")}
 
-    def run(self, x, z, y):
+    def run(self, x, z, y, x_embedded=None):
         """The model's output, and the gradients of `-log P(y | x, z)` by the embeddings of x and z."""
         embedded = []
-        modules = set(self.embed.values())
-        hooks = [m.register_forward_hook(lambda _, __, out: embedded.append(out)) for m in modules]
+
+        def keep(module, inputs, output):
+            embedded.append(output if embedded or x_embedded is None else x_embedded)
+            return embedded[-1]
+
+        hooks = [module.register_forward_hook(keep) for module in set(self.embed.values())]
         output = self.model(
             input_ids=torch.tensor([x]), decoder_input_ids=torch.tensor([z]), output_attentions=True
         )

@@ -56,6 +56,27 @@ def test_prefix_tags_and_special_tokens_are_never_replaced_or_proposed(tiny_mode
         assert not torch.isin(new[text], reserved).any()
 
 
+@pytest.mark.parametrize("family", ["marian", "t5", "mbart"])
+def test_a_search_step_takes_the_gradient_at_the_candidates_mean(tiny_model, family):
+    translator = in_float64(tiny_model(family))
+    hook, batch = build(translator, rows=examples(1), ratio=1.0, advgen_search_steps=1)
+    found = step(hook, translator, batch)[1]["encoder"][-1][0].tolist()
+
+    literal = Literal(tiny_model(family), translator.codec, hook.weights, hook.settings)
+    x, z, y = (batch[name][0].tolist() for name in ("input_ids", "decoder_input_ids", "labels"))
+    places, q = range(translator.codec.source_frame[0], len(x) - 1), literal.lm("source", x)
+    embed = literal.embed["source"]
+    point = embed(torch.tensor([x])).detach()
+    for i in places:
+        point[0, i] = (
+            embed(torch.tensor([c for c in q[i].topk(11).indices if c != x[i]][:10])).mean(0).detach()
+        )
+    _, gradient, _ = literal.run(x, z, y, point.requires_grad_())
+    ones = [1] * len(x)
+    assert found == literal.advgen("source", x, places, 1.0, q, ones, gradient, ones)
+    assert found != literal(batch, 0)[0]
+
+
 def test_random_choice_takes_other_candidates_at_the_same_positions(tiny_model):
     translator = in_float64(tiny_model("t5"))
     batch, by_gradient, _ = adversarial_inputs(translator)
