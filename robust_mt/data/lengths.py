@@ -30,20 +30,20 @@ ROWS_AT_ONCE = 2_000
 FEWEST_TO_CACHE = 10_000
 
 
-def _rows(pairs: Dataset) -> NDArray[np.uint64] | slice:
+def table_rows(pairs: Dataset) -> NDArray[np.uint64] | slice:
     """The rows of `pairs.data` that `pairs` consists of."""
     return slice(None) if pairs._indices is None else pairs._indices.column(0).to_numpy()
 
 
 def column(pairs: Dataset, name: str) -> NDArray[Any]:
     """A column of numbers."""
-    return pairs.data.column(name).to_numpy()[_rows(pairs)]
+    return pairs.data.column(name).to_numpy()[table_rows(pairs)]
 
 
 def _scan(pairs: Dataset) -> Iterator[tuple[NDArray[np.int64], pa.RecordBatch]]:
     """The rows in use, in the table's order, with their places in it."""
     used, start = np.zeros(len(pairs.data), bool), 0
-    used[_rows(pairs)] = True
+    used[table_rows(pairs)] = True
     for batch in pairs.data.table.to_batches(ROWS_AT_ONCE):
         rows = np.flatnonzero(used[start : start + len(batch)])
         if len(rows):
@@ -80,12 +80,19 @@ def _cached_count(pairs: Dataset, codec: Codec) -> NDArray[np.int32]:
     return lengths
 
 
+def check_columns(pairs: Dataset) -> None:
+    if missing := [name for name in ("source", "target") if name not in pairs.column_names]:
+        raise RobustMTError(
+            f"The dataset has no `{missing[0]}` column. A trainer needs the texts `source` and `target`, "
+            "as in `read_corpus(...).pairs`."
+        )
+
+
 def measure(pairs: Dataset, codec: Codec) -> Dataset:
     """Add `source_length` and `target_length`. The texts are not copied."""
     if set(LENGTHS) <= set(pairs.column_names):
         return pairs
-    if missing := [name for name in ("source", "target") if name not in pairs.column_names]:
-        raise RobustMTError(f"The dataset has no `{missing[0]}` column. `read_corpus(...).pairs` makes one.")
+    check_columns(pairs)
     worth_caching = pairs.cache_files and len(pairs) >= FEWEST_TO_CACHE
     lengths = (_cached_count if worth_caching else _count)(pairs, codec)
     table = pairs.data

@@ -68,6 +68,7 @@ def stage_arguments(settings: dict[str, Any], folder: Path) -> RobustTrainingArg
     """A recipe's settings as one stage's arguments, without those that the run itself carries out."""
     run_does = ("name", "share", "push_to_hub", "hub_token", "save_total_limit", "load_best_model_at_end")
     values = {name: value for name, value in settings.items() if name not in run_does}
+    values["output_dir"] = str(folder)
     for (name, value), reason in NOT_IN_A_RUN.items():
         if settings.get(name) == value:
             raise RobustMTError(f"A run cannot set {name} to {str(value).lower()}: {reason}.")
@@ -75,7 +76,7 @@ def stage_arguments(settings: dict[str, Any], folder: Path) -> RobustTrainingArg
         with warnings.catch_warnings():
             # Its newer name is unknown to the older releases that we support.
             warnings.filterwarnings("ignore", "`gradient_checkpointing")
-            return RobustTrainingArguments(**values | {"output_dir": str(folder)})
+            return RobustTrainingArguments(**values)
     except (ValueError, ImportError) as error:
         raise RobustMTError(f"Transformers refuses these settings: {error}") from None
 

@@ -88,7 +88,8 @@ def read_inputs(recipe: Recipe, model: Any, tokenizer: Any, train: Any, valid: A
         languages = original.codec.source_lang, original.codec.target_lang
 
     def read(data: Any, split: str) -> Corpus:
-        limits = {"streaming": run.streaming, "max_pairs": run.max_pairs} if split == "train" else {}
+        limits: dict[str, Any] = {"streaming": run.streaming, "max_pairs": run.max_pairs}
+        limits = limits if split == "train" else {}
         corpus = read_corpus(
             data, *languages, columns=run.columns, encoding=run.encoding, split=split, **limits
         )

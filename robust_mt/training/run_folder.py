@@ -39,9 +39,10 @@ def check_usable(folder: Path) -> None:
     """Refuse a folder that holds anything but a run."""
     if folder.is_file():
         raise RobustMTError(f"{folder} is a file. --output-dir needs a new or empty folder.")
-    if (folder / INPUTS).exists():
+    # A user's own file may have this name.
+    if (folder / INPUTS).is_file() and (folder / INPUTS).read_bytes().startswith(b'{\n "format_version"'):
         return
-    if others := [path.name for path in folder.glob("*") if not path.name.startswith((LOCK, f".{INPUTS}"))]:
+    if others := [path.name for path in folder.glob("[!.]*") if path.name != "lost+found"]:
         raise RobustMTError(f"{folder} holds other files, such as {others[0]}. Choose a new or empty folder.")
 
 
@@ -112,7 +113,8 @@ def begin_or_continue(folder: Path, recipe: Recipe, inputs: dict[str, Any]) -> N
         recorded = read_json(folder / INPUTS)
         if recorded["format_version"] > FORMAT_VERSION:
             raise RobustMTError(f"{folder} was written by a newer robust-mt. Upgrade to continue it.")
-        before = load_recipe(folder / RECIPE).values
+        # The user may have edited recipe.yaml, and be running it.
+        before = load_recipe(recorded.get("recipe", folder / RECIPE)).values
         old, new = _without(before, FREE_TO_CHANGE), _without(recipe.values, FREE_TO_CHANGE)
         changes = [
             f"{k} was {old.get(k)!r}, now {new.get(k)!r}" for k in old | new if old.get(k) != new.get(k)
@@ -127,6 +129,6 @@ def begin_or_continue(folder: Path, recipe: Recipe, inputs: dict[str, Any]) -> N
             )
         if before["max_test_pairs"] != recipe.values["max_test_pairs"]:
             (folder / REPORT).unlink(missing_ok=True)
-    write_json(folder / INPUTS, inputs)
     public = _without(recipe.values, ("hub_token",))
+    write_json(folder / INPUTS, {**inputs, "recipe": public})
     write_text(folder / RECIPE, yaml.safe_dump(public, sort_keys=False, allow_unicode=True))

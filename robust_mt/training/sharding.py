@@ -61,6 +61,8 @@ def check_fsdp(args: Any) -> None:
         raise RobustMTError(
             "Set FSDP's wrap policy to TRANSFORMER_BASED_WRAP: sizes would part tied weights."
         )
+    if args.fsdp and args.world_size == 1:
+        raise RobustMTError("FSDP needs several processes. Start them with `accelerate launch`.")
 
 
 def _copy_with(model: nn.Module, weight: Callable[[str, Tensor], Tensor]) -> nn.Module:

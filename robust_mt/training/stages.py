@@ -164,7 +164,7 @@ class Orchestrator:
                 trainer.load_hook(self.folder / before["checkpoint"])
             if resume := on_main(resume_point, folder, self.selection):
                 logger.info("Resuming from %s.", resume)
-            trainer.train(resume and str(resume))
+            trainer.train(str(resume) if resume else None)
 
         history = [entry for entry in trainer.state.log_history if "train_runtime" not in entry]
         record = {"stage": stage.number, "name": name, "steps": stage.steps, "alpha": alpha}

@@ -11,11 +11,12 @@ import torch
 from datasets import Dataset
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
+from transformers import PreTrainedModel
 from transformers.trainer_utils import get_last_checkpoint
 
 from robust_mt.data.batching import SteppedExamples, StepSampler
 from robust_mt.data.collator import MODEL_INPUTS
-from robust_mt.data.lengths import drop_too_long, measure
+from robust_mt.data.lengths import check_columns, drop_too_long, measure
 from robust_mt.errors import RobustMTError
 from robust_mt.losses.hook import Batch, Losses, LossHook
 from robust_mt.models import load_translator
@@ -66,7 +67,7 @@ class RobustSeq2SeqTrainer(SavingTrainer):
 
     def __init__(
         self,
-        model: nn.Module,
+        model: PreTrainedModel,
         args: RobustTrainingArguments,
         data_collator: Callable[[Any], Batch] | None = None,
         train_dataset: Dataset | None = None,
@@ -100,6 +101,8 @@ class RobustSeq2SeqTrainer(SavingTrainer):
         self.meter = Meter()
         self._steps_an_epoch: float | None = None
         self._used_optimizer = None
+        if isinstance(eval_dataset, Dataset):
+            check_columns(eval_dataset)
         use_cache = getattr(model.config, "use_cache", True)
         collator = data_collator or build_collator(args, codec, train_dataset)
         super().__init__(model, args, collator, train_dataset, eval_dataset, codec.tokenizer, **kwargs)
@@ -192,7 +195,7 @@ class RobustSeq2SeqTrainer(SavingTrainer):
                 self.accelerator.backward(loss)
             total += loss.detach()
             self.meter.add(losses)
-        self.meter.count(len(batch["target_positions"]), batch.get("noise_ratio", 0.0))
+        self.meter.count(len(batch["target_positions"]), inputs.get("noise_ratio", 0.0))
         return total
 
     def _forward_context(self) -> ExitStack:
@@ -248,6 +251,11 @@ class RobustSeq2SeqTrainer(SavingTrainer):
         self.log(metrics)
         self.control: Any = self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)
         return metrics
+
+    def predict(self, test_dataset: Dataset, *args: Any, **kwargs: Any) -> Any:
+        """The stock prediction, on clean text."""
+        check_columns(test_dataset)
+        return super().predict(test_dataset, *args, **kwargs)
 
     def evaluation_loop(self, *args: Any, **kwargs: Any) -> Any:
         # `Seq2SeqTrainer` keeps the repeats that fill the processes' last batches, and would score them.

@@ -1,0 +1,6 @@
+# One GPU. Plain `robust-mt train` does the same.
+compute_environment: LOCAL_MACHINE
+distributed_type: "NO"
+num_machines: 1
+num_processes: 1
+mixed_precision: "no"  # leaves the choice to the recipe's `precision`
