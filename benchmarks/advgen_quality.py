@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from datasets import concatenate_datasets
+from datasets import Dataset
 
 from robust_mt import RobustSeq2SeqTrainer, load_translator, read_corpus
 from robust_mt.advgen import AdversarialNoise
@@ -54,7 +54,7 @@ def train(name: str, args: argparse.Namespace) -> Path:
     trainer = RobustSeq2SeqTrainer(
         translator.model,
         stage_arguments(settings, args.output_dir / "trainer"),
-        train_dataset=concatenate_datasets(corpora),
+        train_dataset=Dataset.from_list([row for pairs in corpora for row in pairs.to_list()]),
         processing_class=translator.codec.tokenizer,
     )
     trainer.train()

@@ -12,12 +12,12 @@ from robust_mt.advgen.probe import EmbeddingTap
 from robust_mt.advgen.settings import AdvGenSettings
 from robust_mt.advgen.storage import LanguageModels, language_models
 from robust_mt.advgen.warm_up import spread, warm_up
-from robust_mt.data.lengths import column
 from robust_mt.errors import RobustMTError
 from robust_mt.losses.hook import Batch, Losses, LossHook
 from robust_mt.losses.objective import Objective
 from robust_mt.models import Network, Translator
 from robust_mt.models.codec import SIDES
+from robust_mt.models.segmenters import Side
 
 if TYPE_CHECKING:
     from transformers import Trainer
@@ -39,6 +39,21 @@ def check_arguments(args: Any) -> None:
         )
 
 
+def is_doubly(objective: Objective) -> bool:
+    """Whether it is the paper's objective, at any weights."""
+    return sorted((s.term, *s.views) for s in objective.summands) == [("ce", "clean"), ("ce", "noised")]
+
+
+def changed_sides(settings: AdvGenSettings, objective: Objective) -> list[Side]:
+    used = settings.advgen_source, is_doubly(objective) and settings.advgen_target_ratio > 0
+    if not any(used):
+        raise RobustMTError(
+            "AdvGen has nothing to change. Turn advgen_source on, or use the objective "
+            "`ce(clean) + ce(noised)` with an advgen_target_ratio above 0."
+        )
+    return [side for side, is_used in zip(SIDES, used, strict=True) if is_used]
+
+
 class AdvGen(LossHook):
     """`CE(y|x, z) + CE(y|x', z') + L_lm_src + L_lm_trg`, on batches from `AdvGenCollator`.
 
@@ -57,31 +72,19 @@ class AdvGen(LossHook):
     ) -> None:
         self.translator, self.settings, self.seed = translator, settings or AdvGenSettings(), seed
         self.objective = objective or Objective("ce(clean) + ce(noised)")
-        summands = self.objective.summands
-        self.doubly = sorted((s.term, *s.views) for s in summands) == [("ce", "clean"), ("ce", "noised")]
-        used = self.settings.advgen_source, self.doubly and self.settings.advgen_target_ratio > 0
-        self.sides = [side for side, is_used in zip(SIDES, used, strict=True) if is_used]
-        if not self.sides:
-            raise RobustMTError(
-                "AdvGen has nothing to change. Turn advgen_source on, or use the objective "
-                "`ce(clean) + ce(noised)` with an advgen_target_ratio above 0."
-            )
+        self.doubly, self.sides = is_doubly(self.objective), changed_sides(self.settings, self.objective)
         self.trained = self.sides if self.settings.advgen_lm_loss else []
         self.weights = language_models(translator, self.settings, seed)
         self._ready = False
 
     def prepare(self, trainer: "Trainer", restored: bool) -> None:
-        args, pairs = trainer.args, trainer.train_dataset
-        check_arguments(args)
+        check_arguments(trainer.args)
         self.objective.prepare(trainer, restored)
-        if args.max_steps > 0:
-            batches = args.max_steps * args.gradient_accumulation_steps * args.world_size
-            tokens = batches * (args.max_tokens or 2048)
-        else:
-            tokens = int(args.num_train_epochs * column(pairs, "target_length").sum())
-        self.warm_up(
-            pairs, self.settings.advgen_lm_warmup_tokens or min(WARMUP_FACTOR * tokens, MAX_WARMUP_TOKENS)
-        )
+        if not (tokens := self.settings.advgen_lm_warmup_tokens):
+            sampler = trainer.get_train_dataloader().batch_sampler
+            stage_tokens = sampler.plan.tokens_before(len(sampler) * sampler.world_size)
+            tokens = min(WARMUP_FACTOR * stage_tokens, MAX_WARMUP_TOKENS)
+        self.warm_up(trainer.train_dataset, tokens)
 
     def warm_up(self, pairs: Dataset, tokens: int) -> None:
         """Pretrain those LMs that are needed and were not restored. A trainer calls this by itself."""

@@ -33,9 +33,9 @@ class LanguageModels(nn.Module):
         return self.source if side == "source" else self.target
 
 
-def _find(place: Path) -> Path:
+def find_saved(name: str) -> Path:
     """The file itself, a checkpoint's, or that of a run's last checkpoint."""
-    if place.is_file():
+    if (place := Path(name).expanduser()).is_file():
         return place
     patterns = ("", "checkpoint-*/", "stage-*/**/checkpoint-*/")
     if not (found := [path for pattern in patterns for path in place.glob(pattern + HOOK_WEIGHTS)]):
@@ -45,8 +45,7 @@ def _find(place: Path) -> Path:
     return max(found, key=lambda path: list(map(int, re.findall(r"(?:stage|checkpoint)-(\d+)", str(path)))))
 
 
-def _load(translator: Translator, place: Path, seed: int) -> LanguageModels:
-    path = _find(place)
+def _load(translator: Translator, path: Path, seed: int) -> LanguageModels:
     try:
         saved = load_file(path)
         width = len(saved["source.rightward.norm.weight"])
@@ -72,5 +71,5 @@ def _load(translator: Translator, place: Path, seed: int) -> LanguageModels:
 
 def language_models(translator: Translator, settings: AdvGenSettings, seed: int = 0) -> LanguageModels:
     if settings.advgen_lms:
-        return _load(translator, Path(settings.advgen_lms).expanduser(), seed)
+        return _load(translator, find_saved(settings.advgen_lms), seed)
     return LanguageModels(translator, settings.advgen_lm_width, settings.advgen_lm_layers, seed)

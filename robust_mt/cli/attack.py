@@ -5,13 +5,7 @@ import logging
 import sys
 from typing import get_args
 
-from robust_mt.advgen.settings import (
-    ATTACK_RATIO,
-    ATTACK_SEARCH_STEPS,
-    ATTACK_WARMUP_TOKENS,
-    AdvGenSettings,
-    Choice,
-)
+from robust_mt.advgen import settings
 from robust_mt.cli.options import add_data_options, add_model_options
 from robust_mt.noise.base import check_ratio
 
@@ -25,13 +19,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     lm.add_argument("--train", metavar="DATA", help="text to warm the LM up on (default: the test sources)")
     lm.add_argument("--lms", metavar="PATH", help="use the LM of this AdvGen run, checkpoint or file")
     parser.add_argument(
-        "--choice", choices=get_args(Choice), default="gradient", help="how to choose among the candidates"
+        "--choice",
+        choices=get_args(settings.Choice),
+        default="gradient",
+        help="how to choose among the candidates",
     )
     for flag, default, meaning in [
-        ("--ratio", ATTACK_RATIO, "share of each source's tokens to replace"),
-        ("--candidates", AdvGenSettings.advgen_candidates, "candidates at each position"),
-        ("--search-steps", ATTACK_SEARCH_STEPS, "gradients taken among the candidates; 0 is the paper's way"),
-        ("--warmup-tokens", ATTACK_WARMUP_TOKENS, "the most tokens to warm the LM up on"),
+        ("--ratio", settings.ATTACK_RATIO, "share of each source's tokens to replace"),
+        ("--candidates", settings.AdvGenSettings.advgen_candidates, "candidates at each position"),
+        (
+            "--search-steps",
+            settings.ATTACK_SEARCH_STEPS,
+            "gradients among the candidates; 0 is the paper's way",
+        ),
+        ("--warmup-tokens", settings.ATTACK_WARMUP_TOKENS, "the most tokens to warm the LM up on"),
         ("--seed", 0, "seeds the positions, and a random choice"),
     ]:
         parser.add_argument(

@@ -4,7 +4,8 @@ from datasets import Dataset
 from torch import nn
 
 from robust_mt.advgen.collator import AdvGenCollator
-from robust_mt.advgen.hook import AdvGen, check_arguments
+from robust_mt.advgen.hook import AdvGen, changed_sides, check_arguments
+from robust_mt.advgen.storage import find_saved
 from robust_mt.data.batching import BatchPlan
 from robust_mt.data.collator import CurriculumNoiseCollator
 from robust_mt.data.lengths import column
@@ -95,3 +96,6 @@ def check_stage(args: RobustTrainingArguments, codec: Codec) -> None:
     text_noise(args, codec, None)
     if _uses_advgen(args):
         check_arguments(args)
+        changed_sides(args, Objective(args.objective, args.alpha))
+        if args.advgen_lms:
+            find_saved(args.advgen_lms)

@@ -111,6 +111,9 @@ def test_a_recipe_changes_and_trains_what_its_name_says(tiny_model, tmp_path, re
 
 
 def test_what_cannot_work_is_refused_before_training(tiny_model, tmp_path, monkeypatch):
+    with pytest.raises(RobustMTError, match="no saved LMs"):
+        run(tiny_model("marian"), tmp_path / "run", noise="advgen", advgen_lms=str(tmp_path / "typo"))
+    assert not (tmp_path / "run").exists()
     reentrant = {"gradient_checkpointing": True, "gradient_checkpointing_kwargs": {"use_reentrant": True}}
     with pytest.raises(RobustMTError, match="use_reentrant"):
         make_trainer(tiny_model("marian"), tmp_path, **ADVGEN, **reentrant).train()
