@@ -11,12 +11,15 @@ from safetensors.torch import load_file, save_file
 from torch import nn
 from transformers import Seq2SeqTrainer
 
+from robust_mt.errors import RobustMTError
 from robust_mt.losses.hook import LossHook
 from robust_mt.models import Translator
 from robust_mt.training.faults import writing
 from robust_mt.training.processes import together
 from robust_mt.training.sharding import Shards, whole
 from robust_mt.training.weights import HOOK_WEIGHTS, load_weights
+
+SCHEDULER = "scheduler.pt"
 
 
 class SavingTrainer(Seq2SeqTrainer):
@@ -68,22 +71,25 @@ class SavingTrainer(Seq2SeqTrainer):
         with together(), writing(f"a checkpoint in {self.args.output_dir}"):
             super()._save_checkpoint(model, trial)
 
-    def _optimizer_shard(self, checkpoint: str) -> Path:
-        return Path(checkpoint, f"optimizer-{self.args.process_index + 1}-of-{self.args.world_size}.pt")
+    def _optimizer_file(self, checkpoint: str) -> Path:
+        shard = f"-{self.args.process_index + 1}-of-{self.args.world_size}" if self.shards else ""
+        return Path(checkpoint, f"optimizer{shard}.pt")
 
     def _save_optimizer_and_scheduler(self, output_dir: str) -> None:
-        if self.shards is None:
-            return super()._save_optimizer_and_scheduler(output_dir)
-        # Each process writes its own shard. The stock way saves the weights again, and gathers in between.
-        states = [self.optimizer.state_dict(), self.lr_scheduler.state_dict()]
-        torch.save(states, self._optimizer_shard(output_dir))
+        """Each process writes its own shard. The stock way would gather between two writes."""
+        if self.shards or self.args.should_save:
+            torch.save(self.optimizer.state_dict(), self._optimizer_file(output_dir))
+        if self.args.should_save:
+            torch.save(self.lr_scheduler.state_dict(), Path(output_dir, SCHEDULER))
 
     def _load_optimizer_and_scheduler(self, checkpoint: str) -> None:
-        if self.shards is None:
-            return super()._load_optimizer_and_scheduler(checkpoint)
-        optimizer, scheduler = torch.load(self._optimizer_shard(checkpoint), weights_only=True)
-        self.optimizer.load_state_dict(optimizer)
-        self.lr_scheduler.load_state_dict(scheduler)
+        # `save_only_model` leaves both out.
+        if not Path(checkpoint, SCHEDULER).exists():
+            return
+        if not (path := self._optimizer_file(checkpoint)).exists():
+            raise RobustMTError(f"There is no {path}. Resume with the launch settings that saved it.")
+        self.optimizer.load_state_dict(torch.load(path, None if self.shards else "cpu", weights_only=True))
+        self.lr_scheduler.load_state_dict(torch.load(Path(checkpoint, SCHEDULER), weights_only=True))
 
     def load_hook(self, checkpoint: Path) -> None:
         """Take the hook's own weights from a checkpoint, if it has any."""
