@@ -1,12 +1,29 @@
-objective: kl(teacher, noised)
+# The default: teach the encoder to read noisy text as the original model reads the clean text.
+# References serve only as the decoder's prefix, so source-language text alone will do.
+objective: kl(teacher, noised) + 4 * encoder_match(teacher, noised)
 noise: realistic
-max_noise_ratio: 0.3
-noise_schedule: fixed-ratio
+noise_schedule: fixed-ratio  # the noise draws a writer for each text, from careful to careless
+focus: true
+
+stages:
+  - name: learn
+    share: 4
+    max_noise_ratio: 0.33
+    learning_rate: 3.0e-4
+  - name: settle             # milder text, much of it clean, wins back what the first stage disturbed
+    share: 1
+    max_noise_ratio: 0.2
+    noise_probability: 0.7
+    learning_rate: 1.0e-4
+
 trainable: encoder
 dropout: 0
-learning_rate: 3.0e-4
+whitening: 0.02
 warmup_steps: 0.05
+
 selection: safe
 metric_for_best_model: chrf
+
+# With no --max-train-tokens: five passes over the data, or this many target tokens if that is less.
 num_train_epochs: 5
-default_budget: 1_000_000
+default_budget: 2_000_000

@@ -17,6 +17,12 @@ _HOMES = {
     "evaluate_robustness": "evaluation",
     "load_translator": "models",
     "load_noise": "noise",
+    "fit_noise": "noise",
+    "register_operation": "noise",
+    "AdvGen": "advgen",
+    "AdvGenCollator": "advgen",
+    "push_run": "publish",
+    "export_model": "publish",
     "Curriculum": "noise",
     "RobustMTError": "errors",
 }

@@ -23,3 +23,15 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("needs the corpora in ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_datasets_cache(tmp_path_factory):
+    """The tests leave nothing in the user's cache, and find nothing there."""
+    import datasets
+
+    folder = tmp_path_factory.mktemp("datasets-cache")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(datasets.config, "HF_DATASETS_CACHE", folder)
+        patch.setenv("HF_DATASETS_CACHE", str(folder))
+        yield

@@ -51,7 +51,7 @@ def run_views(network: Network, batch: Batch, names: Sequence[str]) -> dict[str,
     decoded = network.decode(torch.cat(prefix_ids), encoded, mask)
     lengths = (batch["labels"] >= 0).sum(1)
     parts = zip(names, *(tensor.chunk(len(names)) for tensor in (encoded, mask, decoded)), strict=True)
-    return {name: View(e, m, at_targets(d, batch), lengths) for name, e, m, d in parts}
+    return {name: View(e, m, at_targets(d, batch), network.output_scale, lengths) for name, e, m, d in parts}
 
 
 class Objective(LossHook):

@@ -14,7 +14,8 @@ class View:
 
     encoder_states: Tensor  # [sentences, positions, width]
     source_mask: Tensor  # [sentences, positions]
-    decoder_states: Tensor  # [real target tokens, width]
+    decoder_states: Tensor  # [real target tokens, width], as the head reads them
+    output_scale: float  # what the model has multiplied those by
     target_lengths: Tensor  # [sentences]
 
     def pooled(self) -> Tensor:
@@ -32,7 +33,7 @@ def encoder_mse(a: View, b: View) -> Tensor:
 
 def decoder_mse(a: View, b: View) -> Tensor:
     """Mean squared error of the decoder's last hidden states."""
-    return (a.decoder_states - b.decoder_states).square().mean(-1).sum()
+    return (a.decoder_states - b.decoder_states).square().mean(-1).sum() / a.output_scale**2
 
 
 def encoder_match(a: View, b: View) -> Tensor:

@@ -50,10 +50,14 @@ class Network:
             encoder_attention_mask=attention_mask,
             use_cache=False,
         )[0]
+        return hidden if self.output_scale == 1 else hidden * self.output_scale
+
+    @property
+    def output_scale(self) -> float:
+        """What the decoder's last hidden states are multiplied by on their way to the head."""
         config = self._core.config
-        if config.model_type == "t5" and config.scale_decoder_outputs:
-            return hidden * config.d_model**-0.5
-        return hidden
+        scaled = config.model_type == "t5" and config.scale_decoder_outputs and self.head is not None
+        return config.d_model**-0.5 if scaled else 1.0
 
     @property
     def head(self) -> Head | None:

@@ -1,13 +1,14 @@
 """How long a run and its stages are, and the sizes that follow from that."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 from robust_mt.data.batching import BatchPlan
 from robust_mt.errors import RobustMTError
 from robust_mt.training.recipe import Recipe
 
-STEPS_IN_A_RUN = 1000
+STEPS_IN_A_RUN = 700
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ def _given_steps(recipe: Recipe) -> list[int] | None:
     if (total := recipe.values.get("max_steps", 0)) > 0:
         shares = [kind["share"] for kind in _kinds(recipe)]
         ends = [round(total * sum(shares[:k]) / sum(shares)) for k in range(len(shares) + 1)]
-        return [max(1, end - start) for start, end in zip(ends, ends[1:], strict=False)]
+        return [max(1, end - start) for start, end in pairwise(ends)]
     return None
 
 
@@ -84,8 +85,9 @@ def plan_stages(recipe: Recipe, plan: BatchPlan, processes: int, corpus_tokens: 
     for k, (kind, size) in enumerate(zip(kinds, sizes, strict=True)):
         limits, before = [steps[k]] if steps else [], plan.tokens_before(start)
         if left is not None:
-            weight_left = sum(share * repeat for share, repeat in zip(shares[k:], repeats[k:], strict=True))
-            limits.append((plan.batches_within(before + int(left * shares[k] / weight_left)) - start) // size)
+            weight_left = sum(shares[j] * repeats[j] for j in range(k, len(kinds)))
+            end = plan.batches_within(before + int(left * shares[k] / weight_left))
+            limits.append((end - start) // size)
         if min(limits) < 1 and recipe.run.max_train_tokens:
             raise RobustMTError(
                 f"A budget of {recipe.run.max_train_tokens:,} tokens leaves stage {k + 1} less than one step. "

@@ -9,17 +9,25 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-_RATES = ("dropout", "activation_dropout", "attention_dropout", "layerdrop")
+
+def _rate_names(module: nn.Module, rate: float) -> tuple[str, ...]:
+    if isinstance(module, nn.Dropout):
+        return ("p",)
+    if rate == 0:
+        return ("dropout", "activation_dropout", "layerdrop")
+    # Attention modules call their own rate `dropout` too. Where a model has none there, it gets none.
+    is_attention = type(module).__name__.endswith("Attention")
+    return () if is_attention and not getattr(module, "dropout", 0) else ("dropout",)
 
 
 @contextmanager
 def dropout_rate(model: nn.Module, rate: float | None) -> Iterator[None]:
-    """Give every dropout that the model uses this rate. Its config, and so what is saved, stays as it is."""
+    """Train at this rate; 0 turns off LayerDrop too. The config, and so what is saved, stays as it is."""
     found = [
         (module, name, value)
-        for module in (model.modules() if rate is not None else ())
-        for name in (("p",) if isinstance(module, nn.Dropout) else _RATES)
-        if isinstance(value := vars(module).get(name), float) and value and not (name == "layerdrop" and rate)
+        for module in model.modules()
+        for name in (() if rate is None else _rate_names(module, rate))
+        if isinstance(value := vars(module).get(name), float | int)
     ]
     for module, name, _ in found:
         setattr(module, name, rate)
@@ -44,7 +52,7 @@ class _Masked(torch.autograd.Function):
 
 
 def cheap_dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
-    """Dropout from 16 random bits an element. The seed comes from torch's generator, so runs resume exactly."""
+    """16 random bits an element. The seed comes from torch's generator, so runs resume exactly."""
     if not training or p == 0:
         return input
     dropped, size = min(round(p * 2**16), 2**16 - 1), input.numel()

@@ -7,11 +7,12 @@ import operator
 import re
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import ConfigDict, TypeAdapter, ValidationError
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
 from robust_mt.errors import RobustMTError, unknown
+from robust_mt.fields import Count, Positive, Share, Weight
 from robust_mt.training.settings import KindSettings, RunSettings, StageSettings
 
 _PLAIN_TYPES = {
@@ -22,6 +23,20 @@ _PLAIN_TYPES = {
     "list": list,
     "dict": dict,
     "None": None,
+}
+
+
+# Ranges that Transformers leaves unchecked until training has begun.
+_RANGES = {
+    "learning_rate": Weight,
+    "gradient_accumulation_steps": Count,
+    "per_device_train_batch_size": Count,
+    "num_train_epochs": Positive,
+    "label_smoothing_factor": Share,
+    "weight_decay": Weight,
+    "seed": Annotated[int, Field(ge=0, lt=2**32)],
+    "dataloader_num_workers": Annotated[int, Field(ge=0)],
+    "generation_num_beams": Count | None,
 }
 
 
@@ -44,7 +59,7 @@ def transformers_keys() -> dict[str, Any]:
                     words = re.findall(r"\w+", re.sub(r"\[.*?\]", "", ast.unparse(line.annotation)))
                     types = [_PLAIN_TYPES[word] for word in words if word in _PLAIN_TYPES]
                     keys[line.target.id] = functools.reduce(operator.or_, types[::-1]) if any(types) else Any
-    return keys
+    return keys | _RANGES
 
 
 def stage_keys() -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """From a run's corpora to the measured pairs that it trains and validates on."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from accelerate import PartialState
@@ -10,10 +10,16 @@ from datasets import Dataset, concatenate_datasets
 from robust_mt.data.corpus import Corpus
 from robust_mt.data.lengths import drop_too_long, measure
 from robust_mt.models import Codec
+from robust_mt.training.focus import choose, join_short, typeset_some
 from robust_mt.training.splits import sample_rows
 
 # Room for the error of the estimate, and for pairs that turn out too long.
 SPARE = 1.05
+
+# A focused run chooses among this many times the text that it needs.
+CANDIDATES = 10
+
+FEWEST_PAIRS = 100
 
 
 @dataclass
@@ -31,11 +37,32 @@ class Preparation:
             measured = measure(texts.select_columns(["source", "target"]), self.codec)
         return drop_too_long(measured, min(self.max_length, self.codec.max_length), name)
 
-    def training_pairs(self, corpora: list[Corpus], share: float) -> Dataset:
-        """A run that needs only `share` of the corpora prepares only that much."""
+    def training_pairs(
+        self, corpora: list[Corpus], share: float, phrases: Mapping[str, float] | None = None
+    ) -> Dataset:
+        """A run that needs only `share` of the corpora prepares only that much.
+
+        With `phrases`, which are those that the noise can rewrite, that part is chosen to hold them.
+        """
         parts = []
-        for number, corpus in enumerate(corpora, 1):
-            texts, count = corpus.pairs, max(1000, math.ceil(len(corpus.pairs) * share * SPARE))
-            texts = sample_rows(texts, count, self.seed) if count < len(texts) else texts
-            parts.append(self.pairs(texts, f"train-{number}", corpus.name))
+        for label, columns in ("parallel", ["source", "target"]), ("source-only", ["source"]):
+            alike = [
+                c.pairs.select_columns(columns) for c in corpora if bool(c.references) == (len(columns) > 1)
+            ]
+            if alike:
+                texts = self._part(concatenate_datasets(alike), share * SPARE, phrases)
+                parts.append(self.pairs(texts, label, f"The {label} training text"))
         return concatenate_datasets(parts)
+
+    def _part(self, texts: Dataset, share: float, phrases: Mapping[str, float] | None) -> Dataset:
+        needed = max(FEWEST_PAIRS, math.ceil(len(texts) * share))
+        pool = needed if phrases is None else needed * CANDIDATES
+        texts = sample_rows(texts, pool, self.seed) if pool < len(texts) else texts
+        if phrases is None:
+            return texts
+        languages = {"source": self.codec.source_lang, "target": self.codec.target_lang}
+        with PartialState().local_main_process_first():
+            texts = join_short(choose(texts, needed / len(texts), phrases, self.seed), languages, self.seed)
+            if self.codec.source_unk_id in self.codec.encode_source(["a’a “a”"])[0]:
+                return texts
+            return typeset_some(texts, self.codec.source_lang, self.seed)

@@ -1,6 +1,7 @@
 """Recipes: YAML and overrides, merged and checked. Imports no torch."""
 
 import os
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib.resources import files
@@ -37,6 +38,16 @@ UNSUPPORTED = {
     "save_only_model": "a stage resumes from its optimizer's state, which is deleted when the stage ends",
     "enable_jit_checkpoint": "a run always saves on SIGTERM",
 }
+
+
+class _RecipeLoader(yaml.SafeLoader):
+    """Plain data only. Of a key given twice, YAML would silently keep the last."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
+        names = [str(name.value) for name, _ in node.value]
+        if twice := [name for name, count in Counter(names).items() if count > 1]:
+            raise RobustMTError(f"The recipe sets {twice[0]} twice. Keep one of them.")
+        return super().construct_mapping(node, deep)
 
 
 def _built_in() -> dict[str, Path]:
@@ -76,7 +87,7 @@ def _read(recipe: str | os.PathLike | Mapping[str, Any], seen: tuple[Path, ...] 
         seen = (*seen, path)
         try:
             with path.open("rb") as stream:
-                values = yaml.safe_load(stream)
+                values = yaml.load(stream, _RecipeLoader)
         except yaml.YAMLError as error:
             raise RobustMTError(f"The recipe {recipe} is not plain YAML: {error}") from None
         if not isinstance(values, dict):

@@ -172,7 +172,8 @@ def _prepare(
     needed, available = tokens
     preparation = Preparation(original.codec, args.max_length, args.seed, translate)
     with _working(original, args):
-        pairs = preparation.training_pairs(splits.train, needed / available)
+        phrases = text_noise(args, original.codec, None).phrases() if recipe.run.focus else None
+        pairs = preparation.training_pairs(splits.train, needed / available, phrases)
         valid = preparation.pairs(splits.valid, "valid", "The validation set")
         validation = build_validation(args, original.codec, valid)
         selection = _selection(recipe, args, original, validation, "target" in splits.valid.column_names)

@@ -29,6 +29,7 @@ class StageSettings(AdvGenSettings):
     dropout: Annotated[float, Field(ge=0, lt=1)] | None = key(
         None, "dropout while training, if not the model's"
     )
+    whitening: Positive | None = key(None, "use WhitenedAdam, with this damping, in place of --optim")
     max_tokens: Count | None = key(None, "target tokens a batch and device (default: to suit the budget)")
     max_length: Annotated[int, Field(gt=0, lt=2**15)] = key(256, "longer pairs are skipped and counted")
     precision: Literal["auto", "fp32", "bf16", "fp16"] = key("auto", "auto, fp32, bf16 or fp16")
@@ -56,7 +57,7 @@ class RunSettings:
     streaming: bool = key(False, "stream Hub datasets, taking the first --max-pairs")
     max_pairs: Count | None = key(None, "read at most this many pairs of each training set")
     trust_remote_code: bool = key(False, "run code that comes with the model")
-    vocab_size: Count = key(8000, "size of a new model's vocabulary")
+    vocab_size: Count | None = key(None, "size of a new model's vocabulary (default: by its shape)")
 
     stages: list[dict[str, Any]] | None = key(None, "the kinds of stage, which take turns")
     num_stages: Count | None = key(None, "K: the number of stages (default: one of each kind)")
@@ -70,6 +71,7 @@ class RunSettings:
     trainable: Literal["all", "encoder"] = key("all", "the weights to train: all or encoder")
     lora_rank: Count | None = key(None, "train LoRA adapters of this rank in place of the weights")
     merge_lora: bool = key(True, "save a plain checkpoint rather than the adapters")
+    focus: bool = key(False, "choose and prepare the training text to suit the noise")
     noise_like: str | None = key(None, "fit the noise to this sample of real noisy text")
 
     selection: Literal["best", "safe"] = key(

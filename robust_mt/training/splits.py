@@ -42,6 +42,8 @@ def sample_rows(pairs: Dataset, count: int, seed: int) -> Dataset:
 def without_sources(corpora: list[Corpus], sources: Iterable[str]) -> list[Corpus]:
     """The corpora without these sentences, in any letter case. Emptied corpora are left out."""
     banned = pc.utf8_lower(pa.array(list(sources), pa.string()))
+    if not len(banned):
+        return corpora
     kept = []
     for corpus in corpora:
         batches = corpus.pairs.with_format("arrow").iter(100_000)
@@ -71,12 +73,14 @@ def split(
 ) -> Splits:
     """With no test set, the report gets validation pairs that checkpoints are not selected on."""
     wanted = valid_pairs if tests else 2 * max(valid_pairs, FEWEST_REPORT_PAIRS)
+    tested = [source for test in tests for source in test.pairs["source"]]
     if valid is None:
-        pool = _hold_out(train, wanted, seed)
+        pool = _hold_out(without_sources(train, tested) or train, wanted, seed)
         if not (train := without_sources(train, pool["source"])):
             raise RobustMTError("Too little training data to hold a validation set out of. Give --valid.")
         selected_on = min(valid_pairs, len(pool) if tests else -(-len(pool) // 2))
     else:
+        (valid,) = without_sources([valid], tested) or [valid]
         pool = sample_rows(valid.pairs, wanted, seed)
         selected_on = min(valid_pairs, len(pool))
 
@@ -85,8 +89,7 @@ def split(
         rows = pool.select(range(selected_on if unseen else 0, len(pool)))
         tests = [Corpus("held-out" if unseen else "validation-selected-on", rows, {})]
 
-    scored = [source for pairs in (pool, *(test.pairs for test in tests)) for source in pairs["source"]]
-    apart = without_sources(train, scored)
+    apart = without_sources(train, [*pool["source"], *tested])
     if not apart:
         logger.warning(
             "All the training text is validation or test text too, so the scores flatter the model."

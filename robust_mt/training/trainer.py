@@ -26,6 +26,7 @@ from robust_mt.training.faults import not_finite
 from robust_mt.training.interruption import spare_worker
 from robust_mt.training.meter import Meter
 from robust_mt.training.methods import build_collator, build_hook, build_plan, build_validation
+from robust_mt.training.optimizer import whitened_optimizer
 from robust_mt.training.saving import SavingTrainer
 from robust_mt.training.sharding import Shards
 from robust_mt.training.validation import HybridValidation
@@ -158,6 +159,11 @@ class RobustSeq2SeqTrainer(SavingTrainer):
                 return super().train(resume_from_checkpoint, **kwargs)
         finally:
             self._used_optimizer = self.optimizer if ours else None
+
+    def create_optimizer(self, *args: Any, **kwargs: Any) -> torch.optim.Optimizer:
+        if self.optimizer is None and self.args.whitening:
+            self.optimizer = whitened_optimizer(self.args, self.translator, self.train_dataset)
+        return super().create_optimizer(*args, **kwargs)
 
     def _prepare_for_training(self, *args: Any, **kwargs: Any) -> Any:
         with self.shards.forming(self.accelerator.state.fsdp_plugin) if self.shards else nullcontext():

@@ -1,0 +1,3 @@
+# "w/ FSI": r ~ U(0, R_max), with no curriculum.
+extends: data-switch
+noise_schedule: fixed-interval

@@ -1,0 +1,3 @@
+# "w/ FNR": r = R_max at every step.
+extends: data-switch
+noise_schedule: fixed-ratio

@@ -1,0 +1,3 @@
+# "w/o SS": r = R(t), with no sampling below it.
+extends: data-switch
+noise_schedule: no-sampling

@@ -1,0 +1,3 @@
+# "w/o KL": the stages alternate, with cross-entropy alone.
+extends: data-switch
+alpha: 0

@@ -1,0 +1,100 @@
+import dataclasses
+import subprocess
+import sys
+
+import pytest
+from transformers import Seq2SeqTrainingArguments
+
+from robust_mt import RobustMTError
+from robust_mt.cli import main, parse
+from robust_mt.cli.train import flag_settings
+from robust_mt.training.keys import transformers_keys
+from robust_mt.training.recipe import load_recipe
+
+
+def from_flags(*words):
+    args = parse(["train", *words])
+    return load_recipe(args.recipe, **flag_settings(args))
+
+
+def test_every_transformers_field_is_a_key():
+    fields = {field.name for field in dataclasses.fields(Seq2SeqTrainingArguments) if field.init}
+    assert fields == set(transformers_keys())
+
+
+def test_flags_get_their_keys_types_and_win_over_the_recipe():
+    values = from_flags(
+        *("data-switch", "--learning-rate", "1e-4", "--warmup_steps=7", "--bf16", "--run-name", "007"),
+        *("--source-lang", "no", "--stage-steps", "20,15", "--alpha", "0.5,1", "--train", "a", "b"),
+        *("--lr-scheduler-kwargs", "{timescale: 5}", "--default-budget", "null", "--merge-lora", "false"),
+    ).values
+    expected = {
+        "learning_rate": 1e-4,
+        "warmup_steps": 7,
+        "bf16": True,
+        "run_name": "007",
+        "source_lang": "no",
+    }
+    expected |= {"stage_steps": [20, 15], "alpha": [0.5, 1.0], "train": ["a", "b"], "merge_lora": False}
+    expected |= {"lr_scheduler_kwargs": {"timescale": 5}, "default_budget": None}
+    assert {name: values[name] for name in expected} == expected
+
+
+def test_a_flag_wins_over_a_stages_own_value():
+    recipe = {"stages": [{"name": "a", "noise": "swap"}, {"name": "b", "learning_rate": 1}]}
+    assert [kind["noise"] for kind in load_recipe(recipe).kinds] == ["swap", "paper"]
+    assert [kind["noise"] for kind in load_recipe(recipe, noise="typos").kinds] == ["typos", "typos"]
+
+
+def test_stages_alternate_in_either_order():
+    assert load_recipe("data-switch").order == [0, 1, 0, 1, 0]
+    assert load_recipe("recipes/data-switch.yaml", first_stage="authentic", num_stages=3).order == [1, 0, 1]
+
+
+def test_yaml_as_people_write_it(tmp_path):
+    path = tmp_path / "mine.yaml"
+    text = "\ufeffextends: plain\r\nLearning-Rate: 1e-4\r\nsource_lang: no\r\neval_strategy: no\r\ncolumns: 2\r\n"
+    path.write_bytes(text.encode())
+    values = load_recipe(path).values
+    assert (values["learning_rate"], values["source_lang"], values["eval_strategy"]) == (1e-4, "no", "no")
+    assert (values["objective"], values["columns"]) == ("ce(clean)", "2")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("lerning_rate: 1", "Did you mean 'learning_rate'"),
+        ("stages: [{objectve: x}]", "Did you mean 'objective'"),
+        ("stages: [{max_tokens: 9}]", "whole run"),
+        ("max_noise_ratio: 10", "less than or equal to 1"),
+        ("num_stages: 0", "greater than 0"),
+        ("learning_rate: fast", "valid number"),
+        ("learning_rate: -1", "learning_rate"),
+        ("gradient_accumulation_steps: 0", "gradient_accumulation_steps"),
+        ("stage_steps: [1, 2, 3]", "one for each"),
+        ("first_stage: other", "first stage"),
+        ("deepspeed: config.json", "FSDP"),
+        ("extends: mine.yaml", "extends itself"),
+        ("extends: data-swich", "Did you mean 'data-switch'"),
+        ("- a list", "key: value"),
+        ("alpha: 1\nalpha: 2", "twice"),
+        ("alpha: !!python/object/apply:os.getcwd []", "not plain YAML"),
+    ],
+)
+def test_a_bad_recipe_is_explained(tmp_path, text, message):
+    (tmp_path / "mine.yaml").write_text(text)
+    with pytest.raises(RobustMTError, match=message):
+        load_recipe(tmp_path / "mine.yaml")
+
+
+def test_missing_options_are_named(capsys):
+    assert main(["train", "--model", "m"]) == 1
+    assert "--train and --output-dir" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("words", [["--help"], ["train", "--help"], ["train", "--lerning-rate", "1"]])
+def test_help_and_flag_errors_import_no_torch(words):
+    command = [sys.executable, "-X", "importtime", "-m", "robust_mt", *words]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert "usage:" in result.stdout or "Did you mean '--learning-rate'" in result.stderr
+    assert "torch" not in result.stderr
