@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 from datasets import Dataset
 from datasets.fingerprint import Hasher
+from datasets.table import InMemoryTable, concat_tables
 from filelock import FileLock
 from numpy.typing import NDArray
 from tqdm.auto import tqdm
@@ -38,6 +39,14 @@ def table_rows(pairs: Dataset) -> NDArray[np.uint64] | slice:
 def column(pairs: Dataset, name: str) -> NDArray[Any]:
     """A column of numbers."""
     return pairs.data.column(name).to_numpy()[table_rows(pairs)]
+
+
+def where(pairs: Dataset, wanted: NDArray[np.bool_]) -> Dataset:
+    """`select` by a mask, without making a Python object of every row's number."""
+    rows = np.arange(len(pairs.data), dtype=np.uint64)[table_rows(pairs)][wanted]
+    fingerprint = Hasher.hash_bytes([pairs._fingerprint.encode(), np.packbits(wanted).tobytes()])
+    indices = InMemoryTable.from_arrays([pa.array(rows)], names=["indices"])
+    return Dataset(pairs.data, indices_table=indices, fingerprint=fingerprint)
 
 
 def _scan(pairs: Dataset) -> Iterator[tuple[NDArray[np.int64], pa.RecordBatch]]:
@@ -95,9 +104,8 @@ def measure(pairs: Dataset, codec: Codec) -> Dataset:
     check_columns(pairs)
     worth_caching = pairs.cache_files and len(pairs) >= FEWEST_TO_CACHE
     lengths = (_cached_count if worth_caching else _count)(pairs, codec)
-    table = pairs.data
-    for name, counts in zip(LENGTHS, lengths, strict=True):
-        table = table.append_column(name, pa.array(counts))
+    counts = InMemoryTable.from_arrays([pa.array(side) for side in lengths], names=LENGTHS)
+    table = concat_tables([pairs.data, counts], axis=1)
     # Without a fingerprint, `datasets` would hash the whole table to make one.
     fingerprint = Hasher.hash_bytes([pairs._fingerprint.encode(), lengths.tobytes()])
     return Dataset(table, indices_table=pairs._indices, fingerprint=fingerprint)
@@ -116,4 +124,4 @@ def drop_too_long(pairs: Dataset, max_length: int, name: str) -> Dataset:
     logger.warning(
         "%s: skipped %d of %d pairs, too long (over %d tokens).", name, (~fits).sum(), len(fits), max_length
     )
-    return pairs.select(np.flatnonzero(fits))
+    return where(pairs, fits)

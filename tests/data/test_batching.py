@@ -1,6 +1,7 @@
 """Token counts, and the batches that are planned from them."""
 
 import logging
+import pickle
 
 import datasets
 import numpy as np
@@ -112,6 +113,15 @@ def test_lengths_are_the_tokenizers_whatever_rows_are_selected(corpus, codec, ro
         "source_length": list(map(len, sources)),
         "target_length": list(map(len, targets)),
     }
+
+
+def test_joined_corpora_are_measured_and_survive_pickling_for_workers(corpus, codec):
+    joined = datasets.concatenate_datasets([corpus.select([9, 2, 30]), read_corpus(toy_pairs(20, 1)).pairs])
+    measured = pickle.loads(pickle.dumps(datasets.concatenate_datasets([measure(joined, codec)] * 2)))
+    assert list(measured["target"]) == list(joined["target"]) * 2
+    assert column(measured, "target_length").tolist() == list(
+        map(len, codec.encode_target(measured["target"]))
+    )
 
 
 def test_lengths_are_cached_for_their_tokenizer_and_the_texts_are_not_copied(

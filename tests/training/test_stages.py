@@ -155,6 +155,18 @@ def test_without_references_the_original_supplies_the_targets(marian, tmp_path, 
     assert changed and all(".encoder.layers." in name for name in changed)
 
 
+def test_pairs_that_are_too_long_never_reach_a_batch(marian, tmp_path, caplog):
+    long, widths = [("dog " * n, "hund") for n in range(20, 60)], []
+
+    def look(*_, train_dataloader, **__):
+        widths.extend(batch["input_ids"].shape[1] for batch in train_dataloader)
+
+    corpora, callbacks = [toy_pairs(30) + long, toy_pairs(30, 1)], [on("train_begin", look)]
+    run(marian, tmp_path, corpora, valid=toy_pairs(4, 2), max_length=16, callbacks=callbacks)
+    assert len(widths) == 8 and max(widths) <= 16
+    assert "skipped 40 of" in caplog.text
+
+
 def test_a_loaded_model_keeps_its_weights_and_is_trained_in_fp32(marian, tmp_path):
     translator = load_translator(marian, dtype=torch.bfloat16)
     before = weights_of(translator.model)
