@@ -90,12 +90,14 @@ def typeset_some(pairs: Dataset, language: str, seed: int) -> Dataset:
     curly kind only as noise, it would unlearn what it does with text from phones and word processors.
     """
 
-    def typeset(text: str) -> str:
-        if xxhash.xxh32_intdigest(text.encode(), seed) >= TYPESET_CHANCE * 2**32:
-            return text
-        text = _APOSTROPHE.sub("’", text)
-        return _QUOTATION.sub(r"“\1”", text) if language == "en" else text
+    def typeset(row: Mapping[str, str]) -> dict[str, str]:
+        source, target = row["source"], row.get("target", "")
+        if xxhash.xxh32_intdigest(source.encode(), seed) < TYPESET_CHANCE * 2**32:
+            # A reference with the straight kind would teach the model to straighten them.
+            if "'" not in target:
+                source = _APOSTROPHE.sub("’", source)
+            if '"' not in target and language == "en":
+                source = _QUOTATION.sub(r"“\1”", source)
+        return {"source": source}
 
-    return pairs.map(
-        lambda texts: {"source": list(map(typeset, texts))}, input_columns="source", batched=True
-    )
+    return pairs.map(typeset, desc="Varying the typography")

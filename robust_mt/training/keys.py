@@ -26,7 +26,7 @@ _PLAIN_TYPES = {
 }
 
 
-# Ranges that Transformers leaves unchecked until training has begun.
+# Where the annotation is too loose to catch a mistake before training begins, or too strict.
 _RANGES = {
     "learning_rate": Weight,
     "gradient_accumulation_steps": Count,
@@ -36,6 +36,7 @@ _RANGES = {
     "weight_decay": Weight,
     "seed": Annotated[int, Field(ge=0, lt=2**32)],
     "dataloader_num_workers": Annotated[int, Field(ge=0)],
+    "fsdp": bool | str | None,
     "generation_num_beams": Count | None,
 }
 

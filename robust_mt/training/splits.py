@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from datasets import Dataset, concatenate_datasets
 
 from robust_mt.data.corpus import Corpus
+from robust_mt.data.lengths import table_rows, where
 from robust_mt.errors import RobustMTError
 from robust_mt.models import Codec
 
@@ -46,10 +47,11 @@ def without_sources(corpora: list[Corpus], sources: Iterable[str]) -> list[Corpu
         return corpora
     kept = []
     for corpus in corpora:
-        batches = corpus.pairs.with_format("arrow").iter(100_000)
+        batches = corpus.pairs.data.table.to_batches(100_000)
         found = np.concatenate([pc.is_in(pc.utf8_lower(batch["source"]), banned) for batch in batches])
+        found = found[table_rows(corpus.pairs)]
         if not found.all():
-            pairs = corpus.pairs.select(np.flatnonzero(~found)) if found.any() else corpus.pairs
+            pairs = where(corpus.pairs, ~found) if found.any() else corpus.pairs
             kept.append(replace(corpus, pairs=pairs))
     return kept
 
