@@ -19,7 +19,7 @@ from robust_mt.models.adapters import freeze_all_but_encoder
 from robust_mt.training.arguments import stage_arguments
 from robust_mt.training.recipe import load_recipe
 
-WARM_UP = 3
+WARM_UP = 2
 ALPHA, NOISE_RATIO = 1.5, 0.1
 
 
@@ -40,6 +40,7 @@ class Stopwatch(TrainerCallback):
     def __init__(self) -> None:
         self.tokens: list[int] = []
         self.times: list[float] = []
+        self.flops = [0]
 
     def counting(self, collator: Any) -> Any:
         def collate(examples: Any) -> Any:
@@ -50,6 +51,7 @@ class Stopwatch(TrainerCallback):
         return collate
 
     def on_step_end(self, args: Any, state: Any, *_: Any, **__: Any) -> None:
+        self.flops.append(0)
         if state.global_step in (WARM_UP, state.max_steps):
             if args.device.type == "cuda":
                 torch.cuda.synchronize()
@@ -110,20 +112,45 @@ def our_trainer(translator: Any, pairs: list, job: dict[str, Any], folder: str) 
     return RobustSeq2SeqTrainer(translator.model, args, train_dataset=rows, processing_class=codec.tokenizer)
 
 
+def peak_memory(device: str) -> int:
+    if device == "cuda":
+        return torch.cuda.max_memory_allocated()
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+
+
+def count_products(model: torch.nn.Module, flops: list[int]) -> None:
+    """Add each linear layer's products to `flops[-1]`: forward, and backward to its input and its weight."""
+
+    def count(layer: Any, inputs: tuple, output: torch.Tensor) -> None:
+        backward = inputs[0].requires_grad + layer.weight.requires_grad if output.requires_grad else 0
+        flops[-1] += 2 * output.numel() * layer.in_features * (1 + backward)
+
+    for layer in model.modules():
+        if isinstance(layer, torch.nn.Linear):
+            layer.register_forward_hook(count)
+
+
 def measure(job: dict[str, Any]) -> dict[str, float]:
-    translator = load_translator(job["model"], "en", "de")
-    build = stock_trainer if job["name"].startswith("stock") else our_trainer
+    translator, stock = load_translator(job["model"], "en", "de"), job["name"].startswith("stock")
     with tempfile.TemporaryDirectory() as folder:
-        trainer, watch = build(translator, load_pairs(job["data"]), job, folder), Stopwatch()
+        trainer = (stock_trainer if stock else our_trainer)(translator, load_pairs(job["data"]), job, folder)
+        trainer.add_callback(watch := Stopwatch())
         trainer.data_collator = watch.counting(trainer.data_collator)
-        trainer.add_callback(watch)
+        count_products(translator.model, watch.flops)
         trainer.train()
-    tokens = sum(watch.tokens[WARM_UP : WARM_UP + job["steps"]])
-    resident = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    timed, seconds = slice(WARM_UP, WARM_UP + job["steps"]), watch.times[1] - watch.times[0]
+    tokens, flops = sum(watch.tokens[timed]), sum(watch.flops[timed])
+    if not stock:
+        # Our loss multiplies by the head's weight itself, so no hook sees it.
+        head, hook = translator.network.head.weight, trainer.loss_hook
+        views = {v for s in getattr(hook, "objective", hook).summands for v in s.views}
+        products = len(views) + len(views & {"clean", "noised"}) * (1 + head.requires_grad)
+        flops += 2 * tokens * head.numel() * products
     return {
-        "speed": tokens / (watch.times[1] - watch.times[0]),
-        "memory": torch.cuda.max_memory_allocated() if job["device"] == "cuda" else resident,
+        "speed": tokens / seconds,
+        "memory": peak_memory(job["device"]),
         "tokens_a_step": tokens / job["steps"],
+        "flops": flops / seconds,
     }
 
 

@@ -1,4 +1,4 @@
-"""`robust-mt demo`: the default recipe on t5-small and the model-written corpus that ships with the package."""
+"""`robust-mt demo`: the default recipe on t5-small and a small, built-in, model-written corpus."""
 
 import argparse
 from dataclasses import replace

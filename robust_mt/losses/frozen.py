@@ -11,7 +11,7 @@ Weights = dict[nn.Linear, nn.Parameter]
 
 
 def rounded_weights(model: nn.Module, dtype: torch.dtype | None) -> Weights:
-    """The frozen linear layers' weights as autocast would make them. Embeddings tied to one are left alone."""
+    """The frozen linear layers' weights as autocast would make them. Tied embeddings are left alone."""
     if dtype is None:
         return {}
     layers = [m for m in model.modules() if isinstance(m, nn.Linear) and not m.weight.requires_grad]

@@ -3,7 +3,7 @@
 import inspect
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor, nn
@@ -44,9 +44,11 @@ def run_views(network: Network, batch: Batch, names: Sequence[str]) -> dict[str,
     if not names:
         return {}
     prefixes = ["noised_" if name == "noised" else "" for name in names]
-    ids = _stack([batch[f"{prefix}input_ids"] for prefix in prefixes], network.model.config.pad_token_id or 0)
+    ids = _stack([batch[f"{prefix}input_ids"] for prefix in prefixes], network.pad_id)
     mask = _stack([batch[f"{prefix}attention_mask"] for prefix in prefixes], 0)
-    prefix_ids = [batch.get(f"{prefix}decoder_input_ids", batch["decoder_input_ids"]) for prefix in prefixes]
+    prefix_ids: list[Any] = [
+        batch.get(f"{prefix}decoder_input_ids", batch["decoder_input_ids"]) for prefix in prefixes
+    ]
     encoded = network.encode(ids, mask)
     decoded = network.decode(torch.cat(prefix_ids), encoded, mask)
     lengths = (batch["labels"] >= 0).sum(1)
@@ -105,7 +107,8 @@ class Objective(LossHook):
                 views |= run_views(networks["teacher"], batch, ["teacher"])
         views |= run_views(network, batch, sorted(self.views & {"clean", "noised"}))
 
-        parts, values = [], {}
+        parts: list[Tensor] = []
+        values: dict[Summand, Tensor] = {}
         if over_head := [summand for summand in self.summands if summand.term in OUTPUT_TERMS]:
             projections = {name: (view.decoder_states, networks[name].head) for name, view in views.items()}
             labels = at_targets(batch["labels"], batch)

@@ -12,7 +12,7 @@ from torch import Tensor
 
 
 class Scratch:
-    """Buffers of one block's size, used again for every block: fresh memory costs more than the arithmetic."""
+    """Buffers of one block's size, reused for every block: fresh memory costs more than the arithmetic."""
 
     def __init__(self) -> None:
         self._buffers: list[Tensor] = []

@@ -53,6 +53,11 @@ class Network:
         return hidden if self.output_scale == 1 else hidden * self.output_scale
 
     @property
+    def pad_id(self) -> int:
+        """M2M100 counts positions by this id, so no other will do for padding."""
+        return self._core.config.pad_token_id or 0
+
+    @property
     def output_scale(self) -> float:
         """What the decoder's last hidden states are multiplied by on their way to the head."""
         config = self._core.config

@@ -90,7 +90,7 @@ def plan_stages(recipe: Recipe, plan: BatchPlan, processes: int, corpus_tokens: 
             limits.append((end - start) // size)
         if min(limits) < 1 and recipe.run.max_train_tokens:
             raise RobustMTError(
-                f"A budget of {recipe.run.max_train_tokens:,} tokens leaves stage {k + 1} less than one step. "
+                f"{recipe.run.max_train_tokens:,} tokens leave stage {k + 1} less than one step. "
                 "Raise --max-train-tokens, or lower --max-tokens or --num-stages."
             )
         stages.append(Stage(k + 1, kind, max(1, min(limits)), start))

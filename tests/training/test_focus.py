@@ -25,9 +25,10 @@ def test_joining_keeps_every_sentence_once_and_beside_its_translation():
     assert [source.upper() for source in joined["source"]] == list(joined["target"])
 
 
-def test_some_sources_are_typeset_and_no_target_is():
+def test_some_sources_are_typeset_unless_their_reference_is_straight():
     pairs = corpus([f'It\'s "fine" at 5\' 3", {n}' for n in range(200)])
-    typeset = typeset_some(pairs, "en", seed=0)
+    assert typeset_some(pairs, "en", seed=0)[:] == pairs[:]
+    typeset = typeset_some(pairs.remove_columns("target"), "en", seed=0)
     forms = [source.rsplit(",", 1)[0] for source in typeset["source"]]
     assert set(forms) == {'It\'s "fine" at 5\' 3"', "It’s “fine” at 5' 3\""}
     assert 100 < sum("’" in form for form in forms) < 140

@@ -53,8 +53,8 @@ def test_stages_alternate_in_either_order():
 
 def test_yaml_as_people_write_it(tmp_path):
     path = tmp_path / "mine.yaml"
-    text = "\ufeffextends: plain\r\nLearning-Rate: 1e-4\r\nsource_lang: no\r\neval_strategy: no\r\ncolumns: 2\r\n"
-    path.write_bytes(text.encode())
+    text = "\ufeffextends: plain\nLearning-Rate: 1e-4\nsource_lang: no\neval_strategy: no\ncolumns: 2\n"
+    path.write_bytes(text.replace("\n", "\r\n").encode())
     values = load_recipe(path).values
     assert (values["learning_rate"], values["source_lang"], values["eval_strategy"]) == (1e-4, "no", "no")
     assert (values["objective"], values["columns"]) == ("ce(clean)", "2")

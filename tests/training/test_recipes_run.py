@@ -112,8 +112,7 @@ def test_switchout_changes_both_inputs_but_no_prefix_tag_or_label(tiny_model, tm
 
 
 @pytest.mark.parametrize("name", recipe_names())
-def test_a_recipe_runs(tiny_model, tmp_path, monkeypatch, name):
-    monkeypatch.setattr("robust_mt.training.run.write_report", lambda *_: None)
+def test_a_recipe_runs(tiny_model, tmp_path, no_report, name):
     run = robustify(
         tiny_model("marian"),
         toy_pairs(40),
@@ -136,3 +135,13 @@ def test_a_recipe_runs(tiny_model, tmp_path, monkeypatch, name):
     ]
     assert len(losses) >= 2 and torch.tensor(losses).isfinite().all() and max(losses) > 0
     assert (run.model_dir / "config.json").exists()
+
+
+def test_several_corpora_with_and_without_references_train_together(tiny_model, tmp_path, no_report):
+    texts = tmp_path / "more.en"
+    texts.write_text("".join(f"{source}\n" for source, _ in toy_pairs(30, seed=3)))
+    corpora = [toy_pairs(60, seed=1), toy_pairs(60, seed=2), texts]
+    settings = {"stage_steps": 2, "max_tokens": 64, "metric_for_best_model": "loss", "disable_tqdm": True}
+    run = robustify(tiny_model("marian"), corpora, output_dir=tmp_path / "run", **settings)
+    assert run.summary["target_tokens"] > 0
+    assert [path.name for path in (run.output_dir / "targets").iterdir()] == ["source-only-00000"]
