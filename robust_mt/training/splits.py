@@ -40,15 +40,16 @@ def sample_rows(pairs: Dataset, count: int, seed: int) -> Dataset:
     return pairs.select(np.random.default_rng(seed).choice(len(pairs), min(count, len(pairs)), replace=False))
 
 
-def without_sources(corpora: list[Corpus], sources: Iterable[str]) -> list[Corpus]:
-    """The corpora without these sentences, in any letter case. Emptied corpora are left out."""
-    banned = pc.utf8_lower(pa.array(list(sources), pa.string()))
-    if not len(banned):
-        return corpora
+def without(corpora: list[Corpus], texts: Iterable[str], column: str = "source") -> list[Corpus]:
+    """The corpora without the rows that have these texts, in any letter case. Emptied ones are left out."""
+    banned = pc.utf8_lower(pa.array(list(texts), pa.string()))
     kept = []
     for corpus in corpora:
+        if not len(banned) or column not in corpus.pairs.column_names:
+            kept.append(corpus)
+            continue
         batches = corpus.pairs.data.table.to_batches(100_000)
-        found = np.concatenate([pc.is_in(pc.utf8_lower(batch["source"]), banned) for batch in batches])
+        found = np.concatenate([pc.is_in(pc.utf8_lower(batch[column]), banned) for batch in batches])
         found = found[table_rows(corpus.pairs)]
         if not found.all():
             pairs = where(corpus.pairs, ~found) if found.any() else corpus.pairs
@@ -56,8 +57,20 @@ def without_sources(corpora: list[Corpus], sources: Iterable[str]) -> list[Corpu
     return kept
 
 
+def _untested(corpora: list[Corpus], tests: list[Corpus]) -> list[Corpus]:
+    """References count too: a noisy test set shares only those with its normalised twin."""
+    sources = (text for test in tests for text in test.pairs["source"])
+    references = (text for test in tests for name in test.references for text in test.pairs[name])
+    return without(without(corpora, sources), references, "target")
+
+
 def _size(corpora: list[Corpus]) -> int:
     return sum(len(corpus.pairs) for corpus in corpora)
+
+
+def _distinct(rows: Dataset) -> Dataset:
+    first = {source.lower(): row for row, source in reversed(list(enumerate(rows["source"])))}
+    return rows.select(sorted(first.values()))
 
 
 def _hold_out(train: list[Corpus], count: int, seed: int) -> Dataset:
@@ -65,9 +78,17 @@ def _hold_out(train: list[Corpus], count: int, seed: int) -> Dataset:
     corpora = [corpus for corpus in train if corpus.references] or train
     columns = ["source", *corpora[0].references[:1]]
     pool = concatenate_datasets([corpus.pairs.select_columns(columns) for corpus in corpora])
-    rows = sample_rows(pool, min(count, max(1, len(pool) // 10)), seed)
-    first = {source.lower(): row for row, source in reversed(list(enumerate(rows["source"])))}
-    return rows.select(sorted(first.values()))
+    return _distinct(sample_rows(pool, min(count, max(1, len(pool) // 10)), seed))
+
+
+def _selectable(valid: Corpus, tests: list[Corpus]) -> Corpus | None:
+    """What is left of a validation set to select checkpoints on."""
+    left = _untested([valid], tests)
+    if not left:
+        logger.warning("%s is test text, so a validation set is held out of the training data.", valid.name)
+    elif shared := len(valid.pairs) - _size(left):
+        logger.warning("Skipped %d validation pairs that are also in a test set.", shared)
+    return left[0] if left else None
 
 
 def split(
@@ -75,27 +96,30 @@ def split(
 ) -> Splits:
     """With no test set, the report gets validation pairs that checkpoints are not selected on."""
     wanted = valid_pairs if tests else 2 * max(valid_pairs, FEWEST_REPORT_PAIRS)
-    tested = [source for test in tests for source in test.pairs["source"]]
+    untested = _untested(train, tests)
+    if not untested:
+        logger.warning("All the training text is test text too, so the scores flatter the model.")
+    elif shared := _size(train) - _size(untested):
+        logger.warning("Skipped %d training pairs that are also in a test set.", shared)
+    train, valid = untested or train, valid and _selectable(valid, tests)
+
     if valid is None:
-        pool = _hold_out(without_sources(train, tested) or train, wanted, seed)
-        if not (train := without_sources(train, pool["source"])):
-            raise RobustMTError("Too little training data to hold a validation set out of. Give --valid.")
+        pool = _hold_out(train, wanted, seed)
         selected_on = min(valid_pairs, len(pool) if tests else -(-len(pool) // 2))
+        if not (apart := without(train, pool["source"])):
+            raise RobustMTError(
+                "Too little training data to hold a validation set out of. Give --valid, with other text."
+            )
     else:
-        (valid,) = without_sources([valid], tested) or [valid]
-        pool = sample_rows(valid.pairs, wanted, seed)
+        pool = _distinct(sample_rows(valid.pairs, wanted, seed))
         selected_on = min(valid_pairs, len(pool))
+        if not (apart := without(train, pool["source"])):
+            logger.warning("All the training text is validation text too, so the scores flatter the model.")
+        elif shared := _size(train) - _size(apart):
+            logger.warning("Skipped %d training pairs that are also in the validation set.", shared)
 
     if not tests:
         unseen = len(pool) - selected_on >= (1 if valid is None else FEWEST_REPORT_PAIRS)
         rows = pool.select(range(selected_on if unseen else 0, len(pool)))
         tests = [Corpus("held-out" if unseen else "validation-selected-on", rows, {})]
-
-    apart = without_sources(train, [*pool["source"], *tested])
-    if not apart:
-        logger.warning(
-            "All the training text is validation or test text too, so the scores flatter the model."
-        )
-    elif shared := _size(train) - _size(apart):
-        logger.warning("Skipped %d training pairs whose source is also in a validation or test set.", shared)
     return Splits(apart or train, pool.select(range(selected_on)), tests)

@@ -24,7 +24,26 @@ def test_held_out_sentences_are_not_trained_on_even_where_the_corpus_repeats_the
 def test_training_pairs_that_a_test_set_holds_are_skipped_and_counted(caplog):
     splits = split([corpus(range(100))], corpus(range(95, 105)), [corpus(range(-5, 3))], 50, seed=0)
     assert sources(splits.train[0].pairs) == {f"line {n}" for n in range(3, 95)}
-    assert "Skipped 8 training pairs" in caplog.text
+    assert "Skipped 3 training pairs" in caplog.text and "Skipped 5 training pairs" in caplog.text
+
+
+def test_the_normalised_twin_of_a_noisy_test_set_is_neither_trained_nor_selected_on():
+    splits = split([corpus(range(100))], corpus(range(95, 110)), [corpus(range(90, 105), "lne {}")], 50, 0)
+    assert sources(splits.train[0].pairs) == {f"line {n}" for n in range(90)}
+    assert sources(splits.valid) == {f"line {n}" for n in range(105, 110)}
+
+
+def test_a_test_set_given_for_validation_too_is_not_selected_on():
+    test = corpus(range(500, 600))
+    splits = split([corpus(range(100))], test, [test], 50, seed=0)
+    valid = sources(splits.valid)
+    assert len(valid) == 10 and not valid & sources(test.pairs, splits.train[0].pairs)
+
+
+def test_a_sentence_that_the_validation_set_repeats_is_not_both_selected_and_reported_on():
+    splits = split([corpus(range(9))], corpus([*range(100, 400)] * 2), [], 100, seed=0)
+    assert splits.tests[0].name == "held-out"
+    assert not sources(splits.valid) & sources(splits.tests[0].pairs)
 
 
 def test_checkpoints_are_not_selected_on_test_sentences():
