@@ -1,26 +1,41 @@
 """The original model's own translations as targets, for text that has none."""
 
+import logging
 from functools import partial
 from pathlib import Path
 
+import pyarrow.compute as pc
 from accelerate import PartialState
 from datasets import Dataset, concatenate_datasets
 from tqdm.auto import tqdm
 
+from robust_mt.data.lengths import where
+from robust_mt.errors import RobustMTError
 from robust_mt.evaluation.decoding import translate_texts
 from robust_mt.files import replacing
 from robust_mt.models import Translator
 from robust_mt.training.processes import across_processes, on_main
 
+logger = logging.getLogger(__name__)
+
 LINES_A_PART = 4096
 
 
 def _store(path: Path, sources: list[str], targets: list[str]) -> None:
-    kept = [(source, target) for source, target in zip(sources, targets, strict=True) if target.strip()]
     with replacing(path) as place:
-        Dataset.from_dict({"source": [s for s, _ in kept], "target": [t for _, t in kept]}).save_to_disk(
-            place
+        Dataset.from_dict({"source": sources, "target": targets}).save_to_disk(place)
+
+
+def _without_empty(pairs: Dataset, name: str) -> Dataset:
+    kept = pc.not_equal(pc.utf8_trim_whitespace(pairs.data.column("target")), "").to_numpy()
+    if not kept.any():
+        raise RobustMTError(
+            f"The model translates every line of the {name} text as nothing, so it cannot supply targets. "
+            "Check the model, the languages and --source-prefix, or give text with references."
         )
+    if not kept.all():
+        logger.warning("Skipped %d lines of the %s text, whose translation is empty.", (~kept).sum(), name)
+    return where(pairs, kept)
 
 
 def with_own_targets(
@@ -37,4 +52,4 @@ def with_own_targets(
                 on_main(_store, path, sources, targets)
             parts.append(Dataset.load_from_disk(path))
             bar.update(len(sources))
-    return concatenate_datasets(parts)
+    return _without_empty(concatenate_datasets(parts), name)
