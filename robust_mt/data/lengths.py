@@ -116,7 +116,7 @@ def drop_too_long(pairs: Dataset, max_length: int, name: str) -> Dataset:
     fits = np.maximum(*(column(pairs, side) for side in LENGTHS)) <= max_length
     if not fits.any():
         raise RobustMTError(
-            f"Every pair in {name} is longer than {max_length} tokens. "
+            f"{name}: every pair is longer than {max_length} tokens. "
             "Split the text into sentences, or raise --max-length."
         )
     if fits.all():

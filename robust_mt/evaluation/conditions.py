@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from robust_mt.data.corpus import read_corpus
+from robust_mt.data.corpus import Corpus, read_corpus
 from robust_mt.errors import RobustMTError
 from robust_mt.evaluation.metrics import corpus_score
 from robust_mt.models import Translator
@@ -85,15 +85,19 @@ def several(data: Any) -> list[Any]:
     return [data] if data and all(map(is_row, data)) else list(data)
 
 
+def check_size(corpus: Corpus, max_sentences: int | None, flag: str) -> None:
+    if min(len(corpus.pairs), max_sentences or len(corpus.pairs)) > MAX_SENTENCES:
+        raise RobustMTError(
+            f"{corpus.name} has over {MAX_SENTENCES:,} sentences, which is the limit for a test set. "
+            f"Take the first ones with {flag}; a few thousand give tight intervals."
+        )
+
+
 def read_test(data: Any, languages: tuple[str, str], max_sentences: int | None, **options: Any) -> EvalSet:
     limit = min(max_sentences or MAX_SENTENCES, MAX_SENTENCES)
     corpus = read_corpus(data, *languages, max_pairs=limit + 1, split="test", **options)
     shortened = len(corpus.pairs) > limit
-    if shortened and limit != max_sentences:
-        raise RobustMTError(
-            f"{corpus.name} has over {MAX_SENTENCES:,} sentences, which is the limit for a test set. "
-            "Take the first ones with --max-sentences; a few thousand give tight intervals."
-        )
+    check_size(corpus, max_sentences, "--max-sentences")
     columns = corpus.pairs[:limit]
     references = [columns[name] for name in corpus.references]
     return EvalSet(corpus.name, columns["source"], references, dict(corpus.skipped), shortened)

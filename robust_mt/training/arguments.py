@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import PreTrainedModel, Seq2SeqTrainingArguments, Trainer
+from transformers import PreTrainedModel, Seq2SeqTrainingArguments, Trainer, get_scheduler
 from transformers.integrations import get_reporting_integration_callbacks
 
 from robust_mt.errors import RobustMTError
@@ -82,10 +82,12 @@ def stage_arguments(settings: dict[str, Any], folder: Path) -> RobustTrainingArg
 
 
 def check_libraries(args: RobustTrainingArguments, model: PreTrainedModel) -> None:
-    """A trainer would miss its optimizer or its logging back end only when its stage begins."""
+    """A trainer would find fault with its optimizer, schedule or logging only when its stage begins."""
     try:
         Trainer.get_optimizer_cls_and_kwargs(args, model)
+        stand_in = torch.optim.SGD([torch.zeros(1)], lr=args.learning_rate)
+        get_scheduler(args.lr_scheduler_type, stand_in, 1, 2, args.lr_scheduler_kwargs)
         for back_end in get_reporting_integration_callbacks(args.report_to):
             back_end()
-    except (ValueError, ImportError, RuntimeError) as error:
+    except (ValueError, TypeError, ImportError, RuntimeError) as error:
         raise RobustMTError(f"Transformers refuses these settings: {error}") from None

@@ -9,7 +9,7 @@ from robust_mt.evaluation import evaluate_robustness
 from robust_mt.evaluation.folder import check_folder
 from robust_mt.evaluation.report import Report
 from robust_mt.files import replacing
-from robust_mt.models import Translator
+from robust_mt.models import Translator, load_translator
 from robust_mt.noise import Noise
 from robust_mt.publish import write_model_card
 from robust_mt.training.arguments import RobustTrainingArguments
@@ -90,14 +90,16 @@ def write_report(
     if (folder / REPORT).exists() and (folder / "report.html").exists():
         write_model_card(folder)
         return SavedReport(folder)
+    robust = load_translator(folder / MODEL, trust_remote_code=recipe.run.trust_remote_code)
+    # The device sets the precision, and the two must differ in nothing but their weights.
+    robust.model.to(original.model.device)
     report = evaluate_robustness(
-        {"original": original, "robust": folder / MODEL},
+        {"original": original, "robust": robust},
         tests,
         noise=[noise],
         ratios=[args.max_noise_ratio or noise.default_ratio],
         num_beams=args.generation_num_beams or 1,
         max_sentences=recipe.run.max_test_pairs,
-        trust_remote_code=recipe.run.trust_remote_code,
         training=summary,
         output_dir=folder,
     )

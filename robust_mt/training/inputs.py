@@ -17,10 +17,12 @@ from accelerate import PartialState
 from robust_mt.data.corpus import Corpus, read_corpus
 from robust_mt.data.lines import read_lines
 from robust_mt.errors import RobustMTError
+from robust_mt.evaluation.conditions import check_size, several
 from robust_mt.models import Translator, load_translator
 from robust_mt.models.scratch import build_marian
 from robust_mt.noise import Noise, fit_noise
 from robust_mt.training.checkpoints import checksum
+from robust_mt.training.methods import TOKEN_NOISES
 from robust_mt.training.recipe import Recipe
 from robust_mt.training.weights import trains_in_half
 
@@ -68,14 +70,6 @@ def _contents(names: Iterable[str | None]) -> list[str]:
     return [checksum(Path(name)) for name in names if name and Path(name).is_file()]
 
 
-def as_corpora(data: Any) -> list[Any]:
-    """`train` and `test` are one corpus or a list of them. A list of (source, target) tuples is one."""
-    if not isinstance(data, list | tuple):
-        return [] if data is None else [data]
-    first = data[0] if data else None
-    return [data] if isinstance(first, tuple) else list(data)
-
-
 def read_inputs(recipe: Recipe, model: Any, tokenizer: Any, train: Any, valid: Any, test: Any) -> Inputs:
     run, values = recipe.run, recipe.values
     languages = values["source_lang"], values["target_lang"]
@@ -96,9 +90,13 @@ def read_inputs(recipe: Recipe, model: Any, tokenizer: Any, train: Any, valid: A
         logger.info("%s", corpus.describe())
         return corpus
 
-    corpora = [read(data, "train") for data in as_corpora(train)]
+    corpora = [read(data, "train") for data in several(train)]
+    if not corpora:
+        raise RobustMTError("The list of training data is empty.")
     validation = None if valid is None else read(valid, "validation")
-    tests = [read(data, "test") for data in as_corpora(test)]
+    tests = [read(data, "test") for data in several(test)]
+    for corpus in tests:
+        check_size(corpus, run.max_test_pairs, "--max-test-pairs")
     if from_scratch:
         original = _new_model(recipe, model.removeprefix(SCRATCH), corpora)
     return Inputs(original, corpora, validation, tests, _fitted_noise(recipe, original.codec.source_lang))
@@ -107,6 +105,8 @@ def read_inputs(recipe: Recipe, model: Any, tokenizer: Any, train: Any, valid: A
 def _fitted_noise(recipe: Recipe, language: str) -> Noise | None:
     if not (name := recipe.run.noise_like):
         return None
+    if methods := [kind["noise"] for kind in recipe.kinds if kind["noise"] in TOKEN_NOISES]:
+        raise RobustMTError(f"--noise-like would replace this recipe's {methods[0]}. Choose another recipe.")
     if not Path(name).is_file():
         raise RobustMTError(f"There is no file {name}. --noise-like takes noisy text, one message a line.")
     with Path(name).open("rb") as stream:

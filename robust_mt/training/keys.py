@@ -25,6 +25,8 @@ _PLAIN_TYPES = {
     "None": None,
 }
 
+_Seed = Annotated[int, Field(ge=0, lt=2**32)]
+_Decay = Annotated[float, Field(ge=0, lt=1)]
 
 # Where the annotation is too loose to catch a mistake before training begins, or too strict.
 _RANGES = {
@@ -34,7 +36,12 @@ _RANGES = {
     "num_train_epochs": Positive,
     "label_smoothing_factor": Share,
     "weight_decay": Weight,
-    "seed": Annotated[int, Field(ge=0, lt=2**32)],
+    "adam_beta1": _Decay,
+    "adam_beta2": _Decay,
+    "adam_epsilon": Positive,
+    "seed": _Seed,
+    "data_seed": _Seed | None,
+    "save_total_limit": Count | None,
     "dataloader_num_workers": Annotated[int, Field(ge=0)],
     "fsdp": bool | str | None,
     "generation_num_beams": Count | None,

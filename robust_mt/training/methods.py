@@ -11,6 +11,7 @@ from robust_mt.data.collator import CurriculumNoiseCollator
 from robust_mt.data.lengths import column
 from robust_mt.data.token_noise import SubwordNoise, SwitchOut, TokenNoise
 from robust_mt.errors import RobustMTError
+from robust_mt.evaluation.decoding import Engine
 from robust_mt.losses.formula import parse_formula
 from robust_mt.losses.hook import LossHook
 from robust_mt.losses.objective import Objective, check_terms
@@ -94,6 +95,7 @@ def check_stage(args: RobustTrainingArguments, codec: Codec) -> None:
     """Refuse now what would otherwise fail hours into a run, when this stage begins."""
     check_terms(parse_formula(args.objective, args.alpha))
     text_noise(args, codec, None)
+    Engine.check(args.generation_num_beams or 1, None)
     if _uses_advgen(args):
         check_arguments(args)
         changed_sides(args, Objective(args.objective, args.alpha))

@@ -102,6 +102,9 @@ def _override(base: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
     if isinstance(stages := base.get("stages"), list) and all(isinstance(stage, dict) for stage in stages):
         stages = [{k: v for k, v in _normalised(stage).items() if k not in new} for stage in stages]
         base = {**base, "stages": stages}
+    # Epochs are a length, and the base's limit is for a run that is given none.
+    if "num_train_epochs" in new:
+        base = {**base, "default_budget": None}
     return {**base, **new}
 
 
@@ -163,7 +166,10 @@ def _check_value(name: str, value: Any) -> Any:
 def load_recipe(recipe: str | os.PathLike | Mapping[str, Any] | None = None, **overrides: Any) -> Recipe:
     """Read a recipe by name or path, and apply `overrides`. Anything unknown or impossible is an error."""
     overrides = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in overrides.items()}
-    given = _override(_read(DEFAULT_RECIPE if recipe is None else recipe), _normalised(overrides))
+    overrides = _normalised(overrides)
+    if overrides.get("noise") and overrides.get("noise_like"):
+        raise RobustMTError("--noise-like takes the place of --noise. Give one of them.")
+    given = _override(_read(DEFAULT_RECIPE if recipe is None else recipe), overrides)
     values = {name: _check_value(name, value) for name, value in given.items()}
     if values.get("stages"):
         values["stages"] = [_check_stage(stage) for stage in values["stages"]]
@@ -183,4 +189,9 @@ def load_recipe(recipe: str | os.PathLike | Mapping[str, Any] | None = None, **o
         for name, advice in UNSUPPORTED.items():
             if kind.get(name):
                 raise RobustMTError(f"A run cannot use {name}: {advice}.")
+        if kind["whitening"] and kind.get("optim"):
+            raise RobustMTError("This recipe has its own optimizer. To use --optim, add --whitening null.")
+    first = kinds[loaded.order[0]]["objective"]
+    if len(loaded.alphas) > 1 and "alpha" not in first:
+        raise RobustMTError(f"The first stage's objective has no alpha to search for: {first}")
     return loaded

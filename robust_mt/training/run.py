@@ -63,7 +63,7 @@ def robustify(
 
     Args:
         model: A Hub name, a folder, or a loaded model with its `tokenizer`. A loaded model keeps its weights.
-        train: A corpus or a list of them: each a DATA string, a `Dataset` or a list of 2-tuples.
+        train: A corpus or a list of them: each a DATA string, a `Dataset` or a list of pairs.
         recipe: A recipe's name or path, or a mapping of its keys. The default is `robust`.
         valid: A corpus to select checkpoints on. By default one is held out of `train`.
         test: A corpus or a list of them, for the report.

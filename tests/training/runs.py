@@ -34,6 +34,10 @@ RECIPE = {
     "use_cpu": True,
 }
 
+# The default recipe at the same size. An untrained model has nothing that safe selection could keep.
+DEFAULT = {name: value for name, value in RECIPE.items() if name != "stages"}
+DEFAULT |= {"recipe": "robust", "selection": "best"}
+
 
 def dataset(pairs):
     return Dataset.from_list([{"source": source, "target": target} for source, target in pairs])

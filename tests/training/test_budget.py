@@ -61,6 +61,11 @@ def test_with_no_length_a_run_follows_the_data_up_to_the_recipes_limit():
     assert sum(planned(num_train_epochs=2, default_budget=30_000)[1]) == pytest.approx(30_000, rel=0.01)
 
 
+def test_epochs_that_are_asked_for_are_not_cut_to_the_recipes_limit():
+    assert fit_sizes(load_recipe(), 10**7, 1, on_cpu=True)[1] == load_recipe().run.default_budget
+    assert fit_sizes(load_recipe(num_train_epochs=3), 10**7, 1, on_cpu=True)[1] == 3 * 10**7
+
+
 def test_a_budget_too_small_for_the_stages_is_refused():
     with pytest.raises(RobustMTError, match="less than one step"):
         planned(max_train_tokens=900, max_tokens=1000)

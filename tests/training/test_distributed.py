@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import torch
@@ -36,6 +37,8 @@ def launch(config, *command, cpu=True):
 @pytest.fixture(scope="module")
 def launched(tiny_model, with_dropout, tmp_path_factory):
     root, models = tmp_path_factory.mktemp("two"), map(tiny_model, two_processes.FAMILIES)
+    with mock.patch("robust_mt.training.run.write_report"):
+        two_processes.default_run(tiny_model("t5"), root / "one-process", accumulation=2)
     return root, launch("fsdp.yaml", "tests.training.two_processes", root, *models, with_dropout).stderr
 
 

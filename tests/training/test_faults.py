@@ -19,10 +19,12 @@ from robust_mt.training.checkpoints import is_intact
 from tests.tiny import TINY
 from tests.toy import toy_pairs
 from tests.training.runs import (
+    DEFAULT,
     RECIPE,
     Steps,
     assert_identical,
     at_step,
+    differ,
     on,
     ruin,
     run,
@@ -64,6 +66,19 @@ def resume(with_dropout, tmp_path, finished):
         return steps.trained
 
     return again
+
+
+@pytest.mark.parametrize("settings", [{"precision": "bf16"}, {"lora_rank": 2}])
+def test_the_default_recipe_resumes_to_the_same_weights(with_dropout, tmp_path, settings):
+    def train(place, *callbacks):
+        return run(with_dropout, tmp_path / place, callbacks=callbacks, **DEFAULT | settings).model_dir
+
+    with pytest.raises(Crash):
+        train("broken", at_step(1, 3, crash))
+    steps = Steps()
+    resumed = saved_weights(train("broken", steps))
+    assert steps.trained[0] == (1, 3) and differ(resumed, saved_weights(with_dropout))
+    assert_identical(resumed, saved_weights(train("unbroken")))
 
 
 @pytest.fixture(scope="module")
@@ -276,6 +291,11 @@ def test_a_folder_that_holds_something_else_is_left_alone(marian, tmp_path, name
         ({"stages": [{}, {"noise": "typso"}]}, "typos"),
         ({"stages": [{}, {"objective": "cee(clean)"}]}, "cee"),
         ({"stages": [{}, {"lr_scheduler_type": "wavy"}]}, "wavy"),
+        ({"stages": [{}, {"lr_scheduler_type": "cosine_with_min_lr"}]}, "min_lr"),
+        ({"stages": [{}, {"lr_scheduler_kwargs": {"cycles": 2}}]}, "cycles"),
+        ({"generation_num_beams": 99}, "beams"),
+        ({"test": toy_pairs(51)}, "--max-test-pairs"),
+        ({"recipe": "advgen", "noise_like": "chat.txt"}, "replace this recipe's advgen"),
         ({"report_to": "wandbb"}, "wandbb"),
         ({"noise_like": "no-such-chat.txt"}, "no-such-chat"),
         ({"push_to_hub": True}, "--hub-model-id"),
@@ -285,6 +305,7 @@ def test_a_folder_that_holds_something_else_is_left_alone(marian, tmp_path, name
     ],
 )
 def test_mistakes_fail_before_any_folder_is_made(marian, tmp_path, monkeypatch, mistake, message):
+    monkeypatch.setattr("robust_mt.evaluation.conditions.MAX_SENTENCES", 50)
     monkeypatch.delenv("HF_TOKEN", raising=False)
     monkeypatch.setattr("huggingface_hub.constants.HF_TOKEN_PATH", str(tmp_path / "no-token"))
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)

@@ -46,6 +46,11 @@ def test_a_flag_wins_over_a_stages_own_value():
     assert [kind["noise"] for kind in load_recipe(recipe, noise="typos").kinds] == ["typos", "typos"]
 
 
+def test_a_noise_and_a_sample_to_fit_one_to_exclude_each_other():
+    with pytest.raises(RobustMTError, match="one of them"):
+        from_flags("--noise", "asr", "--noise-like", "chat.txt")
+
+
 def test_stages_alternate_in_either_order():
     assert load_recipe("data-switch").order == [0, 1, 0, 1, 0]
     assert load_recipe("recipes/data-switch.yaml", first_stage="authentic", num_stages=3).order == [1, 0, 1]
@@ -71,6 +76,11 @@ def test_yaml_as_people_write_it(tmp_path):
         ("learning_rate: fast", "valid number"),
         ("learning_rate: -1", "learning_rate"),
         ("gradient_accumulation_steps: 0", "gradient_accumulation_steps"),
+        ("adam_beta1: 1.5", "less than 1"),
+        ("data_seed: -1", "data_seed"),
+        ("save_total_limit: -1", "save_total_limit"),
+        ("extends: robust\noptim: adafactor", "--whitening null"),
+        ("extends: plain\nalpha: [0.5, 1]", "no alpha to search"),
         ("stage_steps: [1, 2, 3]", "one for each"),
         ("first_stage: other", "first stage"),
         ("deepspeed: config.json", "FSDP"),

@@ -9,7 +9,9 @@ from robust_mt.training.arguments import stage_arguments
 from robust_mt.training.methods import build_collator
 from robust_mt.training.recipe import load_recipe, recipe_names
 from tests.reference import assert_same_loss, ce, forward, in_float64, kl, logits, toy_batch
+from tests.tiny import FAMILIES
 from tests.toy import toy_pairs
+from tests.training.runs import DEFAULT, run, saved_weights
 
 ALPHA, SMOOTHING = 1.5, 0.1
 
@@ -135,6 +137,14 @@ def test_a_recipe_runs(tiny_model, tmp_path, no_report, name):
     ]
     assert len(losses) >= 2 and torch.tensor(losses).isfinite().all() and max(losses) > 0
     assert (run.model_dir / "config.json").exists()
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_default_recipe_changes_the_encoder_alone(tiny_model, tmp_path, no_report, family):
+    result = run(tiny_model(family), tmp_path, **DEFAULT | {"num_stages": 1, "stage_steps": 2})
+    before, after = saved_weights(tiny_model(family)), saved_weights(result.model_dir)
+    changed = [name for name in before if not torch.equal(before[name], after[name])]
+    assert changed and all("encoder." in name and "embed_tokens" not in name for name in changed)
 
 
 def test_several_corpora_with_and_without_references_train_together(tiny_model, tmp_path, no_report):

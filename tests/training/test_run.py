@@ -148,3 +148,13 @@ def test_noise_like_trains_on_the_fitted_noise(marian, tmp_path):
     fitted = fit_noise(sample.read_text().splitlines(), "en")
     texts = [f"{source.capitalize()}." for source, _ in TEST]
     assert [[noise(text) for text in texts] for noise in noises] == [[fitted(text) for text in texts]] * 2
+
+
+def test_a_run_kept_to_the_cpu_scores_both_models_there(marian, tmp_path, monkeypatch):
+    with_a_gpu = SimpleNamespace(
+        cuda=SimpleNamespace(is_available=lambda: True), OutOfMemoryError=MemoryError
+    )
+    monkeypatch.setattr("robust_mt.evaluation.robustness.torch", with_a_gpu)
+    run(marian, tmp_path, test=TEST[:2], num_stages=1, stage_steps=1)
+    settings = json.loads((tmp_path / "report.json").read_text())["settings"]
+    assert settings["precision"] == {"original": "fp32", "robust": "fp32"}

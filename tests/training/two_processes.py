@@ -24,6 +24,7 @@ from robust_mt.training.methods import build_validation
 from tests import reference
 from tests.toy import toy_pairs
 from tests.training.runs import (
+    DEFAULT,
     Steps,
     assert_equation_1,
     assert_gradient,
@@ -51,6 +52,11 @@ ONE_STEP = {"max_tokens": 800, "per_device_train_batch_size": 2, "gradient_accum
 def assert_shared(value):
     mine, theirs = gather_object([value])
     assert_identical(mine, theirs)
+
+
+def default_run(model, folder, accumulation):
+    settings = {"num_stages": 1, "eval_steps": 4, "gradient_accumulation_steps": accumulation}
+    return run(model, folder, **DEFAULT | settings)
 
 
 def the_model_is_wrapped(models, folder):
@@ -192,6 +198,14 @@ def a_signal_or_a_full_disk_on_one_process_stops_both_and_they_resume(models, fo
     assert steps.trained == [(1, 6), (1, 7), (2, 1), (2, 2)]
 
 
+def the_default_recipe_takes_the_steps_of_one_process(models, folder):
+    expected = saved_weights(folder.parents[1] / "one-process" / "model")
+    found = saved_weights(default_run(models["t5"], folder, accumulation=1).model_dir)
+    start = saved_weights(models["t5"])
+    error, moved = (sum((other[n] - expected[n]).square().sum() for n in start) for other in (found, start))
+    assert error < 1e-4 * moved
+
+
 def a_non_finite_loss_on_one_process_stops_both(models, folder):
     def poison(model, **_):
         if RANK:
@@ -231,6 +245,7 @@ BOTH = [
     every_process_starts_a_stage_from_the_best_checkpoint,
     only_the_main_process_writes_shared_files,
     a_signal_or_a_full_disk_on_one_process_stops_both_and_they_resume,
+    the_default_recipe_takes_the_steps_of_one_process,
     a_non_finite_loss_on_one_process_stops_both,
 ]
 CHECKS = {
