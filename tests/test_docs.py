@@ -7,6 +7,7 @@ import pytest
 
 from robust_mt.losses.state_terms import STATE_TERMS
 from robust_mt.noise.operations import OPERATIONS
+from robust_mt.training.recipe import load_recipe
 from tests.toy import toy_pairs
 
 ROOT = Path(__file__).parents[1]
@@ -47,3 +48,7 @@ def test_links_lead_to_a_file_and_a_heading(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_the_manual_gives_the_default_recipes_objective():
+    assert load_recipe().values["objective"] in (ROOT / "docs" / "methods.md").read_text("utf-8")
