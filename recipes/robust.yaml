@@ -8,8 +8,9 @@ focus: true
 stages:
   - name: learn
     share: 4
-    max_noise_ratio: 0.33
-    learning_rate: 3.0e-4
+    max_noise_ratio: 0.3
+    noise_probability: 0.9
+    learning_rate: 2.5e-4
   - name: settle             # milder text, much of it clean, wins back what the first stage disturbed
     share: 1
     max_noise_ratio: 0.2

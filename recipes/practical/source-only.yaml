@@ -1,4 +1,4 @@
-# No parallel data: --train takes clean source-language text, one sentence a line, and the original model's own
-# translations are the targets. The default recipe does this by itself; here the report is kept short as well.
+# No parallel data: --train takes clean source-language text, one sentence a line. The default recipe does the same
+# with such text. But with no references the check on clean quality is weak, so this one validates on more of it.
 extends: robust
-max_test_pairs: 500
+max_valid_pairs: 1000

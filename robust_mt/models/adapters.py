@@ -53,11 +53,9 @@ def merge(model: "PeftModel") -> PreTrainedModel:
     return plain
 
 
-def freeze_all_but_encoder(model: PreTrainedModel, embeddings: bool = False) -> None:
-    """Freeze the decoder and head. Source embeddings, which they usually share, train only if asked."""
-    trained = set(model.get_encoder().parameters())
-    if not embeddings:
-        trained -= set(Network(model).embedding("source").parameters())
+def freeze_all_but_encoder(model: PreTrainedModel) -> None:
+    """Freeze the decoder, the head and the source embeddings, which most models share with both."""
+    trained = set(model.get_encoder().parameters()) - set(Network(model).embedding("source").parameters())
     for parameter in model.parameters():
         if parameter not in trained:
             parameter.requires_grad_(False)

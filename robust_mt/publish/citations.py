@@ -31,7 +31,7 @@ def citations(kinds: list[dict[str, Any]]) -> list[str]:
     cited = []
     for kind in kinds:
         noises = set(noise_names(kind.get("noise", "paper")))
-        if "advgen" in noises or kind.get("advgen"):
+        if "advgen" in noises:
             cited.append(ADVGEN)
         elif "switchout" in noises:
             cited.append(SWITCHOUT)

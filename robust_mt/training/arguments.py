@@ -13,7 +13,7 @@ from transformers.integrations import get_reporting_integration_callbacks
 from robust_mt.errors import RobustMTError
 from robust_mt.fields import key
 from robust_mt.models.precision import OVERFLOW_IN_FP16, choose_precision
-from robust_mt.training.settings import StageSettings
+from robust_mt.training.settings import KindSettings, StageSettings
 from robust_mt.training.sharding import check_engine, check_fsdp
 
 # Stock settings that would make a stage choose or keep the wrong checkpoint.
@@ -66,7 +66,13 @@ class RobustTrainingArguments(StageSettings, Seq2SeqTrainingArguments):
 
 def stage_arguments(settings: dict[str, Any], folder: Path) -> RobustTrainingArguments:
     """A recipe's settings as one stage's arguments, without those that the run itself carries out."""
-    run_does = ("name", "share", "push_to_hub", "hub_token", "save_total_limit", "load_best_model_at_end")
+    run_does = (
+        *vars(KindSettings()),
+        "push_to_hub",
+        "hub_token",
+        "save_total_limit",
+        "load_best_model_at_end",
+    )
     values = {name: value for name, value in settings.items() if name not in run_does}
     values["output_dir"] = str(folder)
     for (name, value), reason in NOT_IN_A_RUN.items():

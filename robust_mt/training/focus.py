@@ -18,10 +18,8 @@ from robust_mt.evaluation.splitting import join_parts
 SHARPNESS, BASE_WORTH = 1.5, 0.05
 
 SHORT_LINE, JOIN_CHANCE = 60, 0.3
-TYPESET_CHANCE = 0.6
 
 _words = regex.compile(r"[\w']+").findall
-_APOSTROPHE, _QUOTATION = regex.compile(r"(?<=\p{L})'(?=\p{L})"), regex.compile(r'(?<!\w)"(\w[^"]*)"(?!\w)')
 _is_sentence = regex.compile(r"\p{Sentence_Terminal}$").search
 
 
@@ -56,7 +54,9 @@ def choose(pairs: Dataset, share: float, phrases: Mapping[str, float], seed: int
     value = np.fromiter((math.fsum(map(worth.__getitem__, phrases_in(t))) for t in _sources(distinct)), float)
     # Adding Gumbel noise and sorting draws without replacement, in proportion to the weights.
     rng = np.random.default_rng(seed)
-    order = np.argsort(-SHARPNESS * np.log((value + BASE_WORTH) / sizes[rows]) - rng.gumbel(size=len(rows)))
+    # With no phrases to go by, that would only favour the shortest lines.
+    preference = SHARPNESS * np.log((value + BASE_WORTH) / sizes[rows]) if counts else 0
+    order = np.argsort(-preference - rng.gumbel(size=len(rows)))
     count = np.searchsorted(sizes[rows][order].cumsum(dtype=float), share * sizes.sum(dtype=float)) + 1
     return pairs.select(rng.permutation(rows[order[:count]]))
 
@@ -81,23 +81,3 @@ def join_short(pairs: Dataset, languages: Mapping[str, str], seed: int) -> Datas
         }
 
     return pairs.map(join, batched=True, with_indices=True, desc="Joining short sentences")
-
-
-def typeset_some(pairs: Dataset, language: str, seed: int) -> Dataset:
-    """Give some sources curly apostrophes and, in English, quotes.
-
-    Corpora are typed with straight ones, and a model translates the two kinds differently. If it met the
-    curly kind only as noise, it would unlearn what it does with text from phones and word processors.
-    """
-
-    def typeset(row: Mapping[str, str]) -> dict[str, str]:
-        source, target = row["source"], row.get("target", "")
-        if xxhash.xxh32_intdigest(source.encode(), seed) < TYPESET_CHANCE * 2**32:
-            # A reference with the straight kind would teach the model to straighten them.
-            if "'" not in target:
-                source = _APOSTROPHE.sub("’", source)
-            if '"' not in target and language == "en":
-                source = _QUOTATION.sub(r"“\1”", source)
-        return {"source": source}
-
-    return pairs.map(typeset, desc="Varying the typography")

@@ -1,7 +1,6 @@
 """The original model's own translations as targets, for text that has none."""
 
 import logging
-from functools import partial
 from pathlib import Path
 
 import pyarrow.compute as pc
@@ -11,7 +10,7 @@ from tqdm.auto import tqdm
 
 from robust_mt.data.lengths import where
 from robust_mt.errors import RobustMTError
-from robust_mt.evaluation.decoding import translate_texts
+from robust_mt.evaluation.decoding import Engine, Translation
 from robust_mt.files import replacing
 from robust_mt.models import Translator
 from robust_mt.training.processes import across_processes, on_main
@@ -26,6 +25,12 @@ def _store(path: Path, sources: list[str], targets: list[str]) -> None:
         Dataset.from_dict({"source": sources, "target": targets}).save_to_disk(place)
 
 
+def _without_loops(outputs: list[Translation]) -> list[str]:
+    """A translation that runs into the length limit is a loop, unless that is how this model always ends."""
+    unusual = sum(output.hit_limit for output in outputs) < len(outputs) / 2
+    return ["" if output.hit_limit and unusual else output.text for output in outputs]
+
+
 def _without_empty(pairs: Dataset, name: str) -> Dataset:
     kept = pc.not_equal(pc.utf8_trim_whitespace(pairs.data.column("target")), "").to_numpy()
     if not kept.any():
@@ -34,7 +39,9 @@ def _without_empty(pairs: Dataset, name: str) -> Dataset:
             "Check the model, the languages and --source-prefix, or give text with references."
         )
     if not kept.all():
-        logger.warning("Skipped %d lines of the %s text, whose translation is empty.", (~kept).sum(), name)
+        logger.warning(
+            "Skipped %d lines of the %s text, whose translation is empty or endless.", (~kept).sum(), name
+        )
     return where(pairs, kept)
 
 
@@ -48,8 +55,8 @@ def with_own_targets(
             path = folder / f"{name}-{start // LINES_A_PART:05d}"
             sources = texts[start : start + LINES_A_PART]["source"]
             if not on_main(path.exists):
-                targets = across_processes(partial(translate_texts, translator, precision=precision), sources)
-                on_main(_store, path, sources, targets)
+                outputs = across_processes(Engine(translator, precision=precision).translate, sources)
+                on_main(_store, path, sources, _without_loops(outputs))
             parts.append(Dataset.load_from_disk(path))
             bar.update(len(sources))
     return _without_empty(concatenate_datasets(parts), name)

@@ -10,8 +10,9 @@ from datasets import Dataset, concatenate_datasets
 from robust_mt.data.corpus import Corpus
 from robust_mt.data.lengths import drop_too_long, measure
 from robust_mt.models import Codec
-from robust_mt.training.focus import choose, join_short, typeset_some
+from robust_mt.training.focus import choose, join_short
 from robust_mt.training.splits import sample_rows
+from robust_mt.training.variety import add_oddities, typeset_some
 
 # Room for the error of the estimate, and for pairs that turn out too long.
 SPARE = 1.05
@@ -29,11 +30,12 @@ class Preparation:
     seed: int
     translate: Callable[[Dataset, str], Dataset]
 
-    def pairs(self, texts: Dataset, label: str, name: str) -> Dataset:
+    def pairs(self, texts: Dataset, label: str, name: str, varied: bool = False) -> Dataset:
         """Give `texts` targets if they have none, measure them, and skip those that are too long."""
         if "target" not in texts.column_names:
             texts = self.translate(texts, label)
         with PartialState().local_main_process_first():
+            texts = add_oddities(texts, self.seed) if varied else texts
             measured = measure(texts.select_columns(["source", "target"]), self.codec)
         return drop_too_long(measured, min(self.max_length, self.codec.max_length), name)
 
@@ -51,7 +53,7 @@ class Preparation:
             ]
             if alike:
                 texts = self._part(concatenate_datasets(alike), share * SPARE, phrases)
-                parts.append(self.pairs(texts, label, f"The {label} training text"))
+                parts.append(self.pairs(texts, label, f"The {label} training text", phrases is not None))
         return concatenate_datasets(parts)
 
     def _part(self, texts: Dataset, share: float, phrases: Mapping[str, float] | None) -> Dataset:

@@ -27,6 +27,7 @@ RUN_DEFAULTS = {"metric_for_best_model": "bleu", "num_train_epochs": 1.0, "seed"
 WHOLE_RUN = {
     *("source_lang", "target_lang", "source_prefix", "max_length", "max_tokens", "precision", "bf16", "fp16"),
     *("per_device_train_batch_size", "num_train_epochs", "max_steps", "seed", "data_seed", "use_cpu"),
+    *("advgen_lm_width", "advgen_lm_layers", "advgen_lms"),
     *("metric_for_best_model", "generation_num_beams", "output_dir", "push_to_hub"),
 }
 

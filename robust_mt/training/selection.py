@@ -42,6 +42,17 @@ class Selection:
     def beats(self, scores: Scores, other: Scores) -> bool:
         return self._gain(scores[self.by], other[self.by]) > 0
 
+    def displaces(self, scores: Scores, earlier: Scores) -> bool:
+        """Whether a checkpoint takes the place of one that was trained less.
+
+        Safe selection lets it be a little worse, as long as it beats the original: on a few hundred
+        sentences, so small a difference is chance, and the longer training is the better guess.
+        """
+        if self.original is None:
+            return not self.beats(earlier, scores)
+        near = self._gain(scores[self.by], earlier[self.by]) >= -MARGINS[self.metric]
+        return near and self.beats(scores, self.original)
+
     def best(self, history: Iterable[Scores]) -> Scores | None:
         """The best eligible result in a trainer's log. Of equals, the one trained longest."""
         best = None
@@ -49,7 +60,7 @@ class Selection:
             if (
                 self.by in entry
                 and self.keeps_clean_quality(entry)
-                and not (best and self.beats(best, entry))
+                and (not best or self.displaces(entry, best))
             ):
                 best = entry
         return best

@@ -94,7 +94,8 @@ class WhitenedAdam(torch.optim.Optimizer):
         for name, parameter in model.named_parameters():
             if parameter.requires_grad:
                 # Sizes differ 20-fold between T5's matrices. One that starts at zero has no size to go by.
-                size = parameter.detach().square().mean().sqrt().item() or USUAL_WEIGHT
+                size = 0 if "lora_B" in name else parameter.detach().square().mean().sqrt().item()
+                size = size or USUAL_WEIGHT
                 decay = weight_decay if parameter.ndim > 1 else 0.0
                 groups.append(
                     {"params": [parameter], "name": name, "scale": size / USUAL_WEIGHT, "weight_decay": decay}

@@ -77,10 +77,3 @@ def test_training_the_encoder_leaves_the_decoder_as_it_was(translator):
     train_a_step(translator.model, batch)
     assert not torch.allclose(network.encode(*source), states, atol=1e-3)
     torch.testing.assert_close(network.decode(batch["decoder_input_ids"], states, source[1]), hidden)
-
-
-@pytest.mark.parametrize("family", ["marian"])
-def test_embeddings_train_if_asked_but_position_tables_never(translator):
-    freeze_all_but_encoder(translator.model, embeddings=True)
-    assert translator.network.embedding("source").weight.requires_grad
-    assert not any("embed_positions" in name or "decoder" in name for name in trainable(translator.model))

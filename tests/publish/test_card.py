@@ -61,7 +61,6 @@ def test_the_snippet_translates_as_the_package_does(family, prefix, lora, make_r
         ({"objective": "ce(clean)"}, []),
         ({"noise": "realistic", "noise_schedule": "fixed-ratio"}, []),
         ({"noise": "advgen", "noise_schedule": "curriculum"}, ["cheng2019robust"]),
-        ({"advgen": {"source_ratio": 0.25}}, ["cheng2019robust"]),
         ({"noise": "switchout"}, ["wang2018switchout"]),
         (
             {"stages": [{"name": "a"}, {"name": "b", "noise": "advgen"}]},

@@ -1,6 +1,6 @@
 from datasets import Dataset
 
-from robust_mt.training.focus import choose, join_short, typeset_some
+from robust_mt.training.focus import choose, join_short
 
 
 def corpus(sources):
@@ -23,12 +23,3 @@ def test_joining_keeps_every_sentence_once_and_beside_its_translation():
     assert 180 < len(joined) < 260 and set(sources[-2:]) <= set(joined["source"])
     assert sorted(" ".join(joined["source"]).split()) == sorted(" ".join(sources).split())
     assert [source.upper() for source in joined["source"]] == list(joined["target"])
-
-
-def test_some_sources_are_typeset_unless_their_reference_is_straight():
-    pairs = corpus([f'It\'s "fine" at 5\' 3", {n}' for n in range(200)])
-    assert typeset_some(pairs, "en", seed=0)[:] == pairs[:]
-    typeset = typeset_some(pairs.remove_columns("target"), "en", seed=0)
-    forms = [source.rsplit(",", 1)[0] for source in typeset["source"]]
-    assert set(forms) == {'It\'s "fine" at 5\' 3"', "It’s “fine” at 5' 3\""}
-    assert 100 < sum("’" in form for form in forms) < 140

@@ -18,3 +18,10 @@ def test_safe_selection_passes_over_a_checkpoint_that_lost_clean_quality():
     assert Selection("bleu", original, margin=1.0).best(HISTORY)["step"] == 1
     assert Selection("bleu", original, margin=0.1).best(HISTORY) is None
     assert Selection("loss", result(0, 28, 30), margin=0.5).best(HISTORY)["step"] == 2
+
+
+def test_safe_selection_prefers_longer_training_within_chance_but_never_to_the_original():
+    selection = Selection("chrf", result(0, 50, 40), margin=0.5)
+    assert selection.best([result(1, 50, 46), result(2, 50, 45.4)])["step"] == 2
+    assert selection.best([result(1, 50, 46), result(2, 50, 44)])["step"] == 1
+    assert not selection.displaces(result(1, 50, 39.9), selection.original)

@@ -27,7 +27,7 @@ operations:
   dots:               {writers: 0.5,   rate: 1,     trait: hasty}
   accents:            {writers: 0.25,  rate: 0.85,  trait: hasty}
   repeated-marks:     {writers: 0.16,  rate: 0.9}
-  ellipses:           {writers: 0.08,  rate: 0.6}
+  ellipses:           {writers: 0.04,  rate: 0.6}
   wrong-marks:        {writers: 0.08,  rate: 0.4}
   quote-style:        {writers: 0.16,  rate: 1}
   narrow-punctuation: {writers: 0.2,   rate: 1}
