@@ -1,7 +1,8 @@
 """How strong AdvGen's attack is, and how much training with it helps against a fresh one.
 
-    python -m benchmarks.advgen_quality --data ../shared/data --output-dir runs/advgen-quality
+    python -m benchmarks.advgen_quality --data DIR --output-dir runs/advgen-quality
 
+DIR holds the corpora that docs/results.md lists.
 Every model and score is kept in the output folder, so the same command goes on where it stopped.
 """
 

@@ -77,10 +77,8 @@ def main() -> None:
             run += ["--output-dir", str(folder / interface)]
             seconds = timed(f"train, by {interface}", [*INTERFACES[interface], *model, *run])
             summary = json.loads((folder / interface / "summary.json").read_text())
-            inside = summary["train_seconds"]
-            print(
-                f"  {summary['target_tokens'] / inside:.0f} tokens/s; {1 - inside / seconds:.0%} outside the steps"
-            )
+            inside, tokens = summary["train_seconds"], summary["target_tokens"]
+            print(f"  {tokens / inside:.0f} tokens/s; {1 - inside / seconds:.0%} outside the steps")
 
 
 if __name__ == "__main__":

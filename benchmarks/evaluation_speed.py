@@ -1,6 +1,6 @@
 """Decoding speed against `Seq2SeqTrainer.predict`, run once for each condition with default arguments.
 
-    python benchmarks/evaluation_speed.py --test ../shared/data/ntrex/test
+    python benchmarks/evaluation_speed.py --test DATA
 
 Both sides start from text and end with text, in fp32 unless a row says otherwise. `predict` takes one limit
 on the output's length, and gets that of the longest source. So an output that loops stops at different
@@ -50,7 +50,7 @@ def main():
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--model", default="google-t5/t5-small")
-    parser.add_argument("--test", default="../shared/data/ntrex/test")
+    parser.add_argument("--test", required=True)
     parser.add_argument("--source-lang", default="en")
     parser.add_argument("--target-lang", default="de")
     parser.add_argument("--sentences", type=int, default=50, help="sentences in each condition")

@@ -18,7 +18,7 @@ try:
     from ctranslate2.converters import TransformersConverter
     from ctranslate2.specs.model_spec import ACCEPTED_MODEL_TYPES as QUANTIZATIONS
 except ImportError as error:
-    raise RobustMTError("CTranslate2 is not installed. Run: pip install 'robust-mt[ctranslate2]'") from error
+    raise RobustMTError("CTranslate2 is not installed. Run: pip install ctranslate2") from error
 
 FAMILIES = ("marian", "t5", "mt5", "mbart", "m2m_100", "bart")
 COMPUTE_TYPES = {"int8": "int8", "fp32": "float32", "bf16": "bfloat16", "fp16": "float16"}

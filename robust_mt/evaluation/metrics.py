@@ -33,7 +33,7 @@ def bleu_tokenizer(target_lang: str) -> str:
             return f"{language}-mecab"
         logger.warning(
             f"BLEU for {language_name(language)} counts characters. "
-            f"To count words, as sacrebleu does by default: pip install 'robust-mt[{language}]'"
+            f"To count words, as sacrebleu does by default: pip install 'sacrebleu[{language}]'"
         )
         return "char"
     return "char" if language in UNSPACED_LANGUAGES else "13a"

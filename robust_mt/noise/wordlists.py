@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
+from unicodedata import normalize
 
 from robust_mt.errors import RobustMTError
 from robust_mt.noise.protect import MASK, mask
@@ -47,7 +48,8 @@ def read_lexicon(path: Path, spare_names: bool = False) -> Lexicon:
         raise RobustMTError(f"There is no lexicon file {path}.")
     entries: dict[str, dict[str, float]] = {}
     for place, clean, variants in _rows(path):
-        for phrase in map(str.strip, clean.split("|")):
+        # A phrase pasted from a page or a Mac's file name must match the text that people type.
+        for phrase in (" ".join(part.split()) for part in normalize("NFC", clean).split("|")):
             if len(split_letters(phrase)) == 1:
                 raise RobustMTError(f"{place}: the clean phrase {phrase!r} must hold a letter.")
             if spans := mask(phrase)[1]:

@@ -96,3 +96,8 @@ def test_only_a_language_without_lists_is_told_so(caplog):
     assert load_noise("realistic", "eng_Latn").phrases() and not caplog.text
     assert not load_noise("realistic", "fi").phrases()
     assert "no word lists for 'fi'" in caplog.text
+
+
+def test_a_lexicons_no_break_spaces_and_decomposed_accents_match_plain_text(tmp_path):
+    (tmp_path / "words.tsv").write_text("le\u00a0cafe\u0301\tkawa\n", "utf-8")
+    assert load_noise("lexicon", lexicon=tmp_path / "words.tsv")("voir le café", 1) == "voir kawa"
