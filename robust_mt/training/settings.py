@@ -41,7 +41,6 @@ class KindSettings:
 
     name: str = key("main", "the name of this kind of stage")
     share: Positive = key(1.0, "this kind's length, relative to the others")
-    average_with_original: Annotated[float, Field(ge=0, lt=1)] = key(0.0, "the original's share, at the end")
 
 
 @dataclass

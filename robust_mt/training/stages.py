@@ -16,7 +16,6 @@ from robust_mt.models import Translator, load_translator
 from robust_mt.models.adapters import add_lora, freeze_all_but_encoder
 from robust_mt.models.quiet import quietly
 from robust_mt.training.arguments import RobustTrainingArguments, stage_arguments
-from robust_mt.training.averaging import AverageWithOriginal
 from robust_mt.training.budget import Stage, validation_interval
 from robust_mt.training.checkpoints import (
     CheckpointKeeper,
@@ -122,11 +121,9 @@ class Orchestrator:
         settings = stage.settings
         stage_tokens = stage.steps * settings["max_tokens"] * settings.get("gradient_accumulation_steps", 1)
         valid_tokens = sum(map(len, self.original.codec.encode_target(self.validation.targets)))
-        # Only the last step's weights are averaged, and the others should not compete with them.
-        interval = validation_interval(stage.steps, stage_tokens, valid_tokens)
         defaults = {
             "eval_strategy": "steps",
-            "eval_steps": stage.steps if settings["average_with_original"] else interval,
+            "eval_steps": validation_interval(stage.steps, stage_tokens, valid_tokens),
             "logging_steps": max(1, min(stage.steps // 20, 100)),
             "save_strategy": "steps" if "save_steps" in settings else "no",
         }
@@ -150,8 +147,6 @@ class Orchestrator:
         interruption = Interruption()
         progress = RunProgress(label, done, sum(s.steps for s in self.stages) + extra)
         keeper = CheckpointKeeper(self.selection, stage.settings.get("save_total_limit") or 2)
-        share = stage.settings["average_with_original"]
-        averaging = AverageWithOriginal(translator.model, self.original.model, share)
         with quietly(), closing(progress), interruption.listening():
             trainer = RobustSeq2SeqTrainer(
                 translator.model,
@@ -161,7 +156,7 @@ class Orchestrator:
                 loss_hook=hook,
                 eval_dataset=self.validation,
                 # In this order an interrupted step is not validated, which would add a candidate.
-                callbacks=[*self.callbacks, averaging, keeper, interruption, progress],
+                callbacks=[*self.callbacks, keeper, interruption, progress],
             )
             trainer.remove_callback(ProgressCallback)
             trainer.remove_callback(PrinterCallback)
@@ -181,7 +176,7 @@ class Orchestrator:
         }
         on_main(write_json, folder / RECORD, record)
         # A trainer is full of reference cycles, and holds the optimizer's state until they are collected.
-        del trainer, translator, hook, averaging
+        del trainer, translator, hook
         gc.collect()
         return record
 

@@ -2,7 +2,6 @@
 
 import pytest
 import torch
-from safetensors.torch import load_file
 from torch.nn.functional import cosine_similarity, mse_loss
 
 from robust_mt import Objective, robustify
@@ -156,17 +155,3 @@ def test_several_corpora_with_and_without_references_train_together(tiny_model, 
     run = robustify(tiny_model("marian"), corpora, output_dir=tmp_path / "run", **settings)
     assert run.summary["target_tokens"] > 0
     assert [path.name for path in (run.output_dir / "targets").iterdir()] == ["source-only-00000"]
-
-
-@pytest.mark.parametrize("lora_rank", [None, 2])
-def test_averaging_delivers_the_weighted_mean_of_trained_and_original(marian, tmp_path, no_report, lora_rank):
-    def weights(share):
-        recipe = {"stages": [{"average_with_original": share}], "learning_rate": 0.01, "eval_steps": 3}
-        settings = {"stage_steps": 3, "metric_for_best_model": "loss", "lora_rank": lora_rank}
-        run = robustify(marian, toy_pairs(60), recipe=recipe, output_dir=tmp_path / str(share), **settings)
-        return load_file(run.model_dir / "model.safetensors")
-
-    original, trained = load_file(marian / "model.safetensors"), weights(0.0)
-    assert max((trained[name] - original[name]).abs().max() for name in original) > 1e-3
-    expected = {name: 0.7 * trained[name] + 0.3 * original[name] for name in original}
-    torch.testing.assert_close(weights(0.3), expected)
