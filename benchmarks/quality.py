@@ -84,19 +84,22 @@ def outputs(name: str, model: str | Path, language: str, tests: dict, args: argp
     return json.loads(path.read_text())
 
 
-def copied_share(model: str | Path, language: str, engine: str) -> dict[str, float]:
-    """How often a URL, a number or an emoji in the source is in the translation too."""
-    lines = read_corpus(str(files("robust_mt") / "demo" / "test.tsv"), columns="en,de").pairs["source"][:60]
-    spans = {
-        "URLs": [f"https://example.org/help/page{n}?id={n * 7}" for n in range(len(lines))],
-        "numbers": [str(1013 + 97 * n) for n in range(len(lines))],
-        "emoji": [chr(0x1F600 + n) for n in range(len(lines))],
+def kept_shares(model: str | Path, language: str, engine: str) -> dict[str, str]:
+    """How often a URL, a number, an emoji or a second sentence in the source is in the translation too."""
+    lines = read_corpus(str(files("robust_mt") / "demo" / "test.tsv"), columns="en,de").pairs["source"]
+    lines = [line for line in lines if not re.search(r"[.?!] ", line)][:50]
+    numbers = [str(1013 + 97 * n) for n in range(len(lines))]
+    probes = {
+        "URLs": ("{text} at {item}{mark}", [f"https://example.org/help?id={n}" for n in numbers]),
+        "numbers": ("{text} for {item} euros{mark}", numbers),
+        "emoji": ("{text} {item}{mark}", [chr(0x1F600 + n) for n in range(len(lines))]),
+        "second sentences": ("{text}{mark} Look at {item} please.", numbers),
     }
     translator, shares = load_translator(model, "en", language), {}
-    for kind, items in spans.items():
-        texts = [f"{line} Look at {item} please." for line, item in zip(lines, items, strict=True)]
+    for kind, (form, items) in probes.items():
+        texts = [form.format(text=x[:-1], mark=x[-1], item=i) for x, i in zip(lines, items, strict=True)]
         found = map(str.__contains__, translate_texts(translator, texts, engine=engine), items)
-        shares[kind] = round(sum(found) / len(items), 2)
+        shares[kind] = f"{sum(found)}/{len(items)}"
     return shares
 
 
@@ -136,7 +139,7 @@ def main() -> None:
         for baseline in "original", next(iter(own)):
             print_table(systems, tests, baseline)
         for name in "original", next(iter(own)):
-            print(f"Copied by {name}:", copied_share(models[name], language, args.engine))
+            print(f"Kept by {name}:", kept_shares(models[name], language, args.engine))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 # The default: teach the encoder to read noisy text as the original model reads the clean text.
 # Where there are no references, the original's own translations stand in for them.
-objective: 0.5 * ce(noised) + 0.5 * kl(teacher, noised) + 2 * encoder_match(teacher, noised)
+objective: 0.5 * ce(noised) + 0.5 * distil(teacher, noised) + 2 * encoder_match(teacher, noised)
 noise: realistic
 noise_schedule: fixed-ratio  # the noise draws a writer for each text, from careful to careless
 focus: true

@@ -120,7 +120,11 @@ def _sweep(
 
 
 def chunked_loss(
-    summands: Sequence[Summand], views: Mapping[str, Projection], labels: Tensor, smoothing: float = 0.0
+    summands: Sequence[Summand],
+    views: Mapping[str, Projection],
+    labels: Tensor,
+    smoothing: float = 0.0,
+    end_id: int | None = None,
 ) -> tuple[Tensor, Tensor]:
     """The weighted sum of the terms over all tokens, and each term's own sum (without gradient).
 
@@ -148,7 +152,7 @@ def chunked_loss(
             for offset in range(0, len(labels[rows]), block):
                 part = slice(offset, offset + block)
                 blocks = {name: view[part] for name, view in logits.items()}
-                targets = Targets(labels[rows][part], smoothing)
+                targets = Targets(labels[rows][part], smoothing, end_id)
                 values.append(_sweep(summands, blocks, trained, targets, scratch))
             for name, product in products.items():
                 product.backward(rows, logits[name])

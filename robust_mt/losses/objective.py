@@ -30,6 +30,8 @@ def check_terms(summands: Sequence[Summand]) -> None:
             arity = len(inspect.signature(STATE_TERMS[summand.term]).parameters)
         else:
             raise unknown("objective term", summand.term, [*OUTPUT_TERMS, *STATE_TERMS])
+        if summand.term == "distil" and summand.views[0] not in ("teacher", "detached"):
+            raise RobustMTError("The first view of distil must be fixed: teacher or detached.")
         if len(summand.views) != arity:
             raise RobustMTError(f"The term {summand.term} takes {arity} view(s), not {len(summand.views)}.")
 
@@ -112,7 +114,7 @@ class Objective(LossHook):
         if over_head := [summand for summand in self.summands if summand.term in OUTPUT_TERMS]:
             projections = {name: (view.decoder_states, networks[name].head) for name, view in views.items()}
             labels = at_targets(batch["labels"], batch)
-            loss, sums = chunked_loss(over_head, projections, labels, self.label_smoothing)
+            loss, sums = chunked_loss(over_head, projections, labels, self.label_smoothing, network.end_id)
             parts.append(loss)
             values |= dict(zip(over_head, sums, strict=True))
         for summand in self.summands:

@@ -35,6 +35,7 @@ class Distribution:
     """One view's next-token distributions for a block of target tokens, and the gradient by its logits."""
 
     def __init__(self, logits: Tensor, needs_gradient: bool, scratch: Scratch) -> None:
+        self.scratch = scratch
         self.buffer = lambda: scratch.like(logits)
         self.log_probs = self.buffer()
         wide = logits if logits.dtype == self.log_probs.dtype else self.log_probs.copy_(logits)
@@ -60,6 +61,7 @@ class Distribution:
 class Targets:
     labels: Tensor
     smoothing: float
+    end_id: int | None
 
 
 # (targets, weight, *distributions) -> the unweighted sum over the block
@@ -92,4 +94,16 @@ def kl_divergence(targets: Targets, weight: float, p: Distribution, q: Distribut
     return divergence.sum()
 
 
-OUTPUT_TERMS: dict[str, OutputTerm] = {"ce": cross_entropy, "kl": kl_divergence}
+def distillation(targets: Targets, weight: float, p: Distribution, q: Distribution) -> Tensor:
+    """`KL(P || Q)` for a fixed P that may not end the text where the target goes on.
+
+    Models that were trained on single sentences tend to stop after the first of several. A student of
+    their plain distributions learns to do so more often still.
+    """
+    logits = p.buffer().copy_(p.log_probs)
+    if targets.end_id is not None:
+        logits[:, targets.end_id].masked_fill_(targets.labels != targets.end_id, -1e4)
+    return kl_divergence(targets, weight, Distribution(logits, False, p.scratch), q)
+
+
+OUTPUT_TERMS: dict[str, OutputTerm] = {"ce": cross_entropy, "kl": kl_divergence, "distil": distillation}

@@ -58,6 +58,11 @@ class Network:
         return self._core.config.pad_token_id or 0
 
     @property
+    def end_id(self) -> int | None:
+        end = getattr(self._core.config, "eos_token_id", None)
+        return end[0] if isinstance(end, list) else end
+
+    @property
     def output_scale(self) -> float:
         """What the decoder's last hidden states are multiplied by on their way to the head."""
         config = self._core.config

@@ -35,7 +35,10 @@ class Preparation:
         if "target" not in texts.column_names:
             texts = self.translate(texts, label)
         with PartialState().local_main_process_first():
-            texts = add_oddities(texts, self.seed) if varied else texts
+            if varied:
+                # After translating: given two sentences at once, the model might translate only the first.
+                languages = {"source": self.codec.source_lang, "target": self.codec.target_lang}
+                texts = add_oddities(join_short(texts, languages, self.seed), self.seed)
             measured = measure(texts.select_columns(["source", "target"]), self.codec)
         return drop_too_long(measured, min(self.max_length, self.codec.max_length), name)
 
@@ -62,9 +65,8 @@ class Preparation:
         texts = sample_rows(texts, pool, self.seed) if pool < len(texts) else texts
         if phrases is None:
             return texts
-        languages = {"source": self.codec.source_lang, "target": self.codec.target_lang}
         with PartialState().local_main_process_first():
-            texts = join_short(choose(texts, needed / len(texts), phrases, self.seed), languages, self.seed)
+            texts = choose(texts, needed / len(texts), phrases, self.seed)
             if self.codec.source_unk_id in self.codec.encode_source(["a’a “a”"])[0]:
                 return texts
             return typeset_some(texts, self.codec.source_lang, self.seed)

@@ -13,7 +13,7 @@ MARGINS = {"bleu": 1.0, "chrf": 0.5, "loss": 0.03}
 
 # With no references, the clean score is agreement with the original's translations, and starts at 100.
 # Equally good rewordings lower it, so the margin has to be wider.
-AGREEMENT_MARGINS = {"bleu": 25.0, "chrf": 12.0, "loss": 0.1}
+AGREEMENT_MARGINS = {"bleu": 40.0, "chrf": 22.0, "loss": 0.1}
 
 
 @dataclass(frozen=True)

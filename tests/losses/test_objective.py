@@ -60,6 +60,16 @@ def test_a_fixed_view_gives_no_gradient_in_either_direction(tiny_model, small_ch
     assert_same_loss(model, fast, kl(noised, anchor) if reverse else kl(anchor, noised), tolerance(family))
 
 
+@pytest.mark.parametrize("family", ["marian", "t5", "mbart"])
+def test_distillation_is_kl_from_a_teacher_that_never_ends_early(tiny_model, small_chunks, family):
+    translator = in_float64(tiny_model(family))
+    model, batch, end = translator.model, toy_batch(translator), translator.codec.tokenizer.eos_token_id
+    fast = Objective("distil(detached, noised)")(translator.network, batch)["loss"]
+    anchor = logits(model, batch, "clean").detach()
+    anchor[batch["labels"][batch["labels"] != -100] != end, end] = -1e9
+    assert_same_loss(model, fast, kl(anchor, logits(model, batch, "noised")), tolerance(family))
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_any_sum_of_terms_and_any_chunk_size_match_autograd(monkeypatch, seed):
     rng = torch.Generator().manual_seed(seed)
@@ -139,6 +149,7 @@ def test_under_autocast_the_loss_is_fp32_and_near_float64(tiny_model, device):
         ("cee(clean)", "Did you mean 'ce'"),
         ("kl(clean)", "takes 2"),
         ("ce(clean) - kl(clean, noised)", "Cannot read"),
+        ("distil(clean, noised)", "must be fixed"),
         ("ce(teacher)", "trains nothing"),
     ],
 )
