@@ -32,3 +32,4 @@ def run(args: argparse.Namespace) -> None:
     ]
     built_in = {"train": str(folder / "train.tsv"), "test": tests}
     train_and_tell(None, settings, **{name: data for name, data in built_in.items() if name not in settings})
+    print("The built-in corpus is model-written, its noisy text too. Expect smaller gains on people's text.")
