@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-AUTOCAST_TYPES = {"fp32": None, "bf16": torch.bfloat16, "fp16": torch.float16}
+from robust_mt.models.precision import AUTOCAST_TYPES
 
 
 def onednn_linear(layer: nn.Linear, inputs: Tensor) -> Tensor:

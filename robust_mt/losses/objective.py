@@ -17,6 +17,7 @@ from robust_mt.losses.hook import Batch, Losses, LossHook, at_targets
 from robust_mt.losses.output_terms import OUTPUT_TERMS
 from robust_mt.losses.state_terms import STATE_TERMS, View
 from robust_mt.models.network import Network
+from robust_mt.models.precision import AUTOCAST_TYPES
 
 if TYPE_CHECKING:
     from transformers import Trainer
@@ -77,7 +78,7 @@ class Objective(LossHook):
 
     def prepare(self, trainer: "Trainer", restored: bool) -> None:
         args, models = trainer.args, [trainer.model]
-        dtype = {"bf16": torch.bfloat16, "fp16": torch.float16}.get(args.mixed_precision)
+        dtype = AUTOCAST_TYPES.get(args.mixed_precision)
         if "teacher" in self.views:
             self.teacher = frozen_copy(self.teacher or trainer.model, dtype).to(args.device)
             models.append(self.teacher)

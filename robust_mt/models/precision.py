@@ -7,6 +7,8 @@ from transformers import PreTrainedModel
 
 from robust_mt.models.direction import T5_FAMILY
 
+AUTOCAST_TYPES = {"fp32": None, "bf16": torch.bfloat16, "fp16": torch.float16}
+
 # Trained in bfloat16, with activations beyond the range of float16.
 OVERFLOW_IN_FP16 = T5_FAMILY | {"switch_transformers", "t5gemma", "t5gemma2"}
 
