@@ -1,7 +1,10 @@
 """Sharing work, and its failures, between the processes of a distributed run."""
 
+import atexit
+import gc
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import Any, TypeVar
 
 from accelerate import PartialState
@@ -15,6 +18,17 @@ T = TypeVar("T")
 _SHARED = "known_to_all_processes"
 
 
+def _leave_group() -> None:
+    gc.collect()
+    PartialState().destroy_process_group()
+
+
+@cache
+def _leave_group_at_exit() -> None:
+    """A thread of the group that is still freeing a tensor when Python shuts down aborts the process."""
+    atexit.register(_leave_group)
+
+
 @contextmanager
 def together() -> Iterator[None]:
     """All processes leave this block together. If one fails all do, so none is left waiting for it.
@@ -25,6 +39,7 @@ def together() -> Iterator[None]:
     if state.num_processes == 1:
         yield
         return
+    _leave_group_at_exit()
     failure, reason = None, ""
     try:
         yield

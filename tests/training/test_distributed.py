@@ -86,6 +86,13 @@ def test_accelerate_launches_the_command(marian, tmp_path, config, cpu):
     assert (folder / "report.html").exists()
 
 
+@linux
+def test_no_thread_of_the_group_outlives_python():
+    done = launch("multi-gpu.yaml", "tests.training.leaving")
+    assert done.returncode == 0, done.stderr
+    assert (done.stdout.count("gloo at work: True"), done.stdout.count("gloo at exit: False")) == (2, 2)
+
+
 @pytest.mark.parametrize(
     "name, kind, machines",
     [

@@ -284,7 +284,6 @@ def main(root, *folders):
             for check in checks:
                 check(models, root / mode / check.__name__)
                 (root / f"{mode}-{check.__name__}-{RANK}").touch()
-    torch.distributed.destroy_process_group()
 
 
 if __name__ == "__main__":
