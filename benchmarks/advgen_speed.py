@@ -18,7 +18,7 @@ from unittest.mock import patch
 import torch
 from transformers import PrinterCallback, TrainerCallback
 
-from benchmarks.contenders import Stopwatch, our_trainer, stock_trainer
+from benchmarks.contenders import WARM_UP, Stopwatch, our_trainer, stock_trainer
 from benchmarks.workloads import add_workload_options, load_pairs, model_folder
 from robust_mt import load_translator
 from robust_mt.advgen.generation import Adversary
@@ -30,7 +30,7 @@ GENERATION = {"x'": (Adversary, "source"), "z'": (Adversary, "target"), "LMs": (
 
 
 class Parts(TrainerCallback):
-    """Seconds spent in each timed function and in whole steps, after the first step."""
+    """Seconds spent in each timed function and in whole steps, after the warm-up."""
 
     def __init__(self, clock: Callable[[], float]) -> None:
         self.clock, self.seconds, self.start = clock, Counter(), 0.0
@@ -49,7 +49,7 @@ class Parts(TrainerCallback):
         return run
 
     def on_step_end(self, args: Any, state: Any, *_: Any, **__: Any) -> None:
-        if state.global_step == 1:
+        if state.global_step == WARM_UP:
             self.seconds, self.start = Counter(), self.now()
         self.seconds["step"] = self.now() - self.start
 
@@ -59,6 +59,7 @@ def seconds_a_token(name: str, model: str, args: argparse.Namespace, folder: str
     precision = args.precision or choose_precision(translator.model, device)
     job = {
         "name": name,
+        "seed": 0,
         "steps": args.steps,
         "sentences": args.sentences,
         "device": device,
@@ -66,16 +67,14 @@ def seconds_a_token(name: str, model: str, args: argparse.Namespace, folder: str
     }
     build = our_trainer if name == "advgen" else stock_trainer
     trainer, counter = build(translator, load_pairs(args.data), job, folder), Stopwatch()
-    # What the LMs have learned does not change what they cost.
-    trainer.args.max_steps, trainer.args.advgen_lm_warmup_tokens = 1 + args.steps, 1
-    trainer.data_collator = counter.counting(trainer.data_collator)
+    counter.count_tokens_of(trainer)
     trainer.remove_callback(PrinterCallback)
     trainer.add_callback(parts := Parts(time.process_time if args.process_time else time.perf_counter))
     with ExitStack() as stack:
         for part, (owner, method) in GENERATION.items():
             stack.enter_context(patch.object(owner, method, parts.timed(part, getattr(owner, method))))
         trainer.train()
-    tokens = sum(counter.tokens[1 : 1 + args.steps])
+    tokens = int(sum(counter.tokens[WARM_UP:]))
     speed = tokens / parts.seconds["step"]
     print(f"{name} ({precision}, {device}): {speed:.0f} target tokens/s, {tokens / args.steps:.0f} a step")
     return {part: seconds / tokens for part, seconds in parts.seconds.items()}

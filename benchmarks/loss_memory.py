@@ -6,13 +6,12 @@ Memory is the peak above what the head's weights and the hidden states take.
 """
 
 import argparse
-import multiprocessing
 import time
 
 import torch
 from torch.nn.functional import cross_entropy, kl_div
 
-from benchmarks.contenders import peak_memory
+from benchmarks.contenders import apart, peak_memory
 from robust_mt.losses.chunked import chunked_loss
 from robust_mt.losses.formula import parse_formula
 from robust_mt.models import Head
@@ -47,12 +46,10 @@ def main() -> None:
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
     parser.add_argument("--precision", choices=["fp32", "bf16"], default="bf16")
     args = parser.parse_args()
-    # A process's peak never falls, so each measurement gets a new one.
-    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-        for tokens in args.tokens:
-            for way in ("chunked", "full")[: 1 + (tokens <= args.full_up_to)]:
-                speed, memory = pool.apply(measure, (way, tokens, args))
-                print(f"{tokens:6} tokens, {way:7}: {speed:6.0f} tokens/s, {memory:5.2f} GB", flush=True)
+    for tokens in args.tokens:
+        for way in ("chunked", "full")[: 1 + (tokens <= args.full_up_to)]:
+            speed, memory = apart(measure, way, tokens, args)
+            print(f"{tokens:6} tokens, {way:7}: {speed:6.0f} tokens/s, {memory:5.2f} GB", flush=True)
 
 
 if __name__ == "__main__":

@@ -10,13 +10,13 @@ TEXTS = {"chat": 1, "news": 2, "paragraphs": 7}
 SHAPES = ("t5-shaped", "opus-mt-shaped")
 
 
-def add_workload_options(parser: argparse.ArgumentParser) -> None:
+def add_workload_options(parser: argparse.ArgumentParser, several: bool = False) -> None:
+    models = {"nargs": "+", "default": list(SHAPES)} if several else {"default": SHAPES[0]}
+    texts = {"nargs": "+", "default": list(TEXTS)} if several else {"default": "news"}
     parser.add_argument(
-        "--model", default=SHAPES[0], help=f"an en-de checkpoint, or random weights: {', '.join(SHAPES)}"
+        "--model", help=f"an en-de checkpoint, or random weights: {', '.join(SHAPES)}", **models
     )
-    parser.add_argument(
-        "--data", default="news", help=f"an en-de corpus, or built-in text: {', '.join(TEXTS)}"
-    )
+    parser.add_argument("--data", help=f"an en-de corpus, or built-in text: {', '.join(TEXTS)}", **texts)
 
 
 def load_pairs(data: str) -> list[tuple[str, str]]:
@@ -28,7 +28,7 @@ def load_pairs(data: str) -> list[tuple[str, str]]:
     if data not in TEXTS:
         return pairs
     rng = random.Random(0)
-    groups = (rng.sample(pairs, rng.randint(1, 2 * TEXTS[data] - 1)) for _ in range(8000))
+    groups = (rng.sample(pairs, rng.randint(1, 2 * TEXTS[data] - 1)) for _ in range(4000))
     return [(" ".join(s for s, _ in group), " ".join(t for _, t in group)) for group in groups]
 
 
