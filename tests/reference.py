@@ -2,12 +2,30 @@
 
 import torch
 from torch.nn.functional import cross_entropy, kl_div
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from robust_mt import Curriculum, CurriculumNoiseCollator, load_noise, load_translator
 from tests.toy import toy_pairs
 
 ADVERSARIAL = "ce(noised) + alpha * kl(noised, clean)"
 AUTHENTIC = "ce(clean) + alpha * kl(clean, noised)"
+
+WAITS = {"_local_scalar_dense", "nonzero", "masked_select", "equal"}
+
+
+class Operations(TorchDispatchMode):
+    def __init__(self):
+        super().__init__()
+        self.names = []
+
+    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+        self.names.append(func.overloadpacket.__name__)
+        return func(*args, **(kwargs or {}))
+
+    def waits(self):
+        """The operations that make a GPU's host wait. LayerDrop's number is drawn on the host."""
+        steps = enumerate(self.names)
+        return [name for i, name in steps if name in WAITS and self.names[i - 2 : i] != ["rand", "lt"]]
 
 
 def in_float64(folder):

@@ -4,7 +4,8 @@ Logits for the whole batch never exist. Each chunk's logits are overwritten by t
 into the gradients of the hidden states and the head, so the backward pass only has to scale those.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -13,7 +14,8 @@ from torch.autograd.function import once_differentiable
 
 from robust_mt.losses.formula import Summand
 from robust_mt.losses.output_terms import OUTPUT_TERMS, Distribution, Scratch, Targets
-from robust_mt.models.network import Head
+from robust_mt.models.kernels import linear
+from robust_mt.models.network import Head, Network
 
 # A view's hidden states at the real target tokens, and its head. With no head, the states are logits.
 Projection = tuple[Tensor, Head | None]
@@ -38,25 +40,16 @@ class _Product:
     def __init__(self, hidden: Tensor, head: "_HeadProduct | None", needs_gradient: bool) -> None:
         self.hidden, self.head = hidden, head
         self.gradient = torch.empty_like(hidden) if needs_gradient else None
-        self._logits: Tensor | None = None
 
     def logits(self, rows: slice) -> Tensor:
         if self.head is None:
             return self.hidden[rows].clone()
-        hidden, (weight, bias) = self.hidden[rows].to(self.head.dtype), self.head.operands
-        if self._logits is None:
-            self._logits = hidden.new_empty(len(hidden), len(weight))
-        out = self._logits[: len(hidden)]
-        return (
-            torch.mm(hidden, weight.T, out=out)
-            if bias is None
-            else torch.addmm(bias, hidden, weight.T, out=out)
-        )
+        return linear(self.hidden[rows].to(self.head.dtype), *self.head.operands)
 
     def backward(self, rows: slice, gradient: Tensor) -> None:
         if self.gradient is None:
             return
-        self.gradient[rows] = gradient if self.head is None else gradient @ self.head.operands[0]
+        self.gradient[rows] = gradient if self.head is None else linear(gradient, self.head.operands[0].T)
         if self.head is not None:
             self.head.backward(self.hidden[rows], gradient)
 
@@ -77,10 +70,11 @@ class _HeadProduct:
             self.bias_gradient += gradient.sum(0, dtype=self.bias_gradient.dtype)
         if self.weight_gradient is None:
             return
-        if self.weight_gradient.dtype == self.dtype:
-            self.weight_gradient.addmm_(gradient.T, hidden.to(self.dtype))
-        else:
-            self.weight_gradient += gradient.T @ hidden.to(self.dtype)
+        hidden = hidden.to(self.dtype).T
+        # On a CPU, a slice of the vocabulary at a time, so that each product is added while in the cache.
+        words = 1024 if hidden.is_cpu else len(self.weight_gradient)
+        for total, part in zip(self.weight_gradient.split(words), gradient.split(words, 1), strict=True):
+            total += linear(part.T, hidden)
         if self.head.frozen_row is not None:
             self.weight_gradient[self.head.frozen_row].zero_()
 
@@ -145,6 +139,8 @@ def chunked_loss(
             products[name] = _Product(hidden, heads[id(head.weight)] if head else None, name in trained)
 
         chunk, block = chunk_sizes(len(head.weight) if head else hidden.shape[-1], device)
+        # Chunks of one size: a short last one would read the whole head for a few tokens.
+        chunk = -(-len(labels) // -(-len(labels) // chunk))
         values, scratch = [], Scratch()
         for start in range(0, len(labels), chunk):
             rows = slice(start, start + chunk)
@@ -154,8 +150,9 @@ def chunked_loss(
                 blocks = {name: view[part] for name, view in logits.items()}
                 targets = Targets(labels[rows][part], smoothing, end_id)
                 values.append(_sweep(summands, blocks, trained, targets, scratch))
+            del blocks
             for name, product in products.items():
-                product.backward(rows, logits[name])
+                product.backward(rows, logits.pop(name))
         sums = torch.stack(values).sum(0)
         total = torch.stack([s.weight * value for s, value in zip(summands, sums, strict=True)]).sum()
 
@@ -164,6 +161,24 @@ def chunked_loss(
         pairs += [(shared.head.weight, shared.weight_gradient), (shared.head.bias, shared.bias_gradient)]
     known = [(tensor, gradient) for tensor, gradient in pairs if gradient is not None]
     return _WithGradients.apply(total, [g for _, g in known], *(tensor for tensor, _ in known)), sums
+
+
+@contextmanager
+def sparse_lookups(network: Network) -> Iterator[None]:
+    """Embeddings that are tied to the head add their few rows to the gradient that the loss gives it.
+
+    Each lookup would otherwise fill a matrix of the vocabulary's size. On a GPU that is the cheaper way.
+    """
+    head = network.head
+    tables: list[Any] = [network.embedding(side) for side in ("source", "target")] if head else []
+    tied = [t for t in tables if head and t.weight is head.weight and t.weight.is_cpu and not t.sparse]
+    for table in tied:
+        table.sparse = True
+    try:
+        yield
+    finally:
+        for table in tied:
+            table.sparse = False
 
 
 def chunked_cross_entropy(

@@ -3,6 +3,7 @@
 import inspect
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -10,17 +11,20 @@ from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from robust_mt.errors import RobustMTError, unknown
-from robust_mt.losses.chunked import chunked_loss
+from robust_mt.losses.chunked import chunked_loss, sparse_lookups
 from robust_mt.losses.formula import Summand, parse_formula
-from robust_mt.losses.frozen import Weights, frozen_copy, rounded_weights, using
 from robust_mt.losses.hook import Batch, Losses, LossHook, at_targets
 from robust_mt.losses.output_terms import OUTPUT_TERMS
+from robust_mt.losses.rounding import RoundedWeights, frozen_copy
 from robust_mt.losses.state_terms import STATE_TERMS, View
+from robust_mt.models.kernels import training_kernels
 from robust_mt.models.network import Network
 from robust_mt.models.precision import AUTOCAST_TYPES
 
 if TYPE_CHECKING:
     from transformers import Trainer
+
+TRAINED_VIEWS = {"clean", "noised"}
 
 
 def check_terms(summands: Sequence[Summand]) -> None:
@@ -74,27 +78,23 @@ class Objective(LossHook):
         self.label_smoothing = label_smoothing
         self.views = {view for summand in self.summands for view in summand.views}
         self.teacher = teacher
-        self._rounded: Weights = {}
+        self._rounded = RoundedWeights()
 
     def prepare(self, trainer: "Trainer", restored: bool) -> None:
-        args, models = trainer.args, [trainer.model]
+        args = trainer.args
         dtype = AUTOCAST_TYPES.get(args.mixed_precision)
         if "teacher" in self.views:
             self.teacher = frozen_copy(self.teacher or trainer.model, dtype).to(args.device)
-            models.append(self.teacher)
+            training_kernels(self.teacher)
         # Sharded weights are not ours to copy, and a recomputed pass would not see the copies.
         if not trainer.is_fsdp_enabled and not args.gradient_checkpointing:
-            self._rounded = rounded_weights(trainer.model, dtype)
-        if args.device.type == "cpu":
-            # At the length of sentences, plain products beat the fused kernel, most of all going backward.
-            for stack in (stack for model in models for stack in (model.get_encoder(), model.get_decoder())):
-                stack.set_attn_implementation("eager")
+            self._rounded = RoundedWeights(trainer.model, dtype)
 
     def passes(self, network: Network, batch: Batch) -> Sequence[Callable[[], Losses]]:
         return [lambda: self(network, batch)]
 
     def __call__(self, network: Network, batch: Batch) -> Losses:
-        with using(self._rounded):
+        with self._rounded.in_use():
             return self._losses(network, batch)
 
     def _losses(self, network: Network, batch: Batch) -> Losses:
@@ -108,11 +108,14 @@ class Objective(LossHook):
                     )
                 networks["teacher"] = Network(self.teacher)
                 views |= run_views(networks["teacher"], batch, ["teacher"])
-        views |= run_views(network, batch, sorted(self.views & {"clean", "noised"}))
+        over_head = [summand for summand in self.summands if summand.term in OUTPUT_TERMS]
+        head_is_trained = any(view in TRAINED_VIEWS for summand in over_head for view in summand.views)
+        with sparse_lookups(network) if head_is_trained else nullcontext():
+            views |= run_views(network, batch, sorted(self.views & TRAINED_VIEWS))
 
         parts: list[Tensor] = []
         values: dict[Summand, Tensor] = {}
-        if over_head := [summand for summand in self.summands if summand.term in OUTPUT_TERMS]:
+        if over_head:
             projections = {name: (view.decoder_states, networks[name].head) for name, view in views.items()}
             labels = at_targets(batch["labels"], batch)
             loss, sums = chunked_loss(over_head, projections, labels, self.label_smoothing, network.end_id)

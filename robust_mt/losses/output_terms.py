@@ -35,13 +35,17 @@ class Distribution:
     """One view's next-token distributions for a block of target tokens, and the gradient by its logits."""
 
     def __init__(self, logits: Tensor, needs_gradient: bool, scratch: Scratch) -> None:
-        self.scratch = scratch
-        self.buffer = lambda: scratch.like(logits)
-        self.log_probs = self.buffer()
-        wide = logits if logits.dtype == self.log_probs.dtype else self.log_probs.copy_(logits)
-        torch.log_softmax(wide, -1, out=self.log_probs)
-        self.needs_gradient = needs_gradient
+        self.logits, self.needs_gradient, self.scratch = logits, needs_gradient, scratch
         self.gradient: Tensor | None = None
+
+    def buffer(self) -> Tensor:
+        return self.scratch.like(self.logits)
+
+    @cached_property
+    def log_probs(self) -> Tensor:
+        out = self.buffer()
+        wide = self.logits if self.logits.dtype == out.dtype else out.copy_(self.logits)
+        return torch.log_softmax(wide, -1, out=out)
 
     @cached_property
     def probs(self) -> Tensor:
@@ -100,9 +104,9 @@ def distillation(targets: Targets, weight: float, p: Distribution, q: Distributi
     Models that were trained on single sentences tend to stop after the first of several. A student of
     their plain distributions learns to do so more often still.
     """
-    logits = p.buffer().copy_(p.log_probs)
+    logits = p.buffer().copy_(p.logits)
     if targets.end_id is not None:
-        logits[:, targets.end_id].masked_fill_(targets.labels != targets.end_id, -1e4)
+        logits[:, targets.end_id].masked_fill_(targets.labels != targets.end_id, -1e9)
     return kl_divergence(targets, weight, Distribution(logits, False, p.scratch), q)
 
 

@@ -35,7 +35,9 @@ class Network:
 
     def encode(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
         """The encoder's states, `[batch, source, width]`."""
-        return self._core.get_encoder()(input_ids=input_ids, attention_mask=attention_mask)[0]
+        encoder = self._core.get_encoder()
+        mask = self._final(attention_mask[:, None, None], encoder, attention_mask)
+        return encoder(input_ids=input_ids, attention_mask=mask)[0]
 
     def decode(self, decoder_input_ids: Tensor, encoder_states: Tensor, attention_mask: Tensor) -> Tensor:
         """What the head reads, `[batch, target, width]`, or the logits themselves if `head` is None.
@@ -44,13 +46,25 @@ class Network:
         """
         if self.head is None:
             return self._own_logits(decoder_input_ids, encoder_states, attention_mask)
-        hidden = self._core.get_decoder()(
+        decoder, length = self._core.get_decoder(), decoder_input_ids.shape[1]
+        hidden = decoder(
             input_ids=decoder_input_ids,
+            attention_mask=self._final(attention_mask.new_ones(1, 1, length, length).tril(), decoder, None),
             encoder_hidden_states=encoder_states,
-            encoder_attention_mask=attention_mask,
+            encoder_attention_mask=self._final(attention_mask[:, None, None], decoder, attention_mask),
             use_cache=False,
         )[0]
         return hidden if self.output_scale == 1 else hidden * self.output_scale
+
+    def _final(self, visible: Tensor, stack: PreTrainedModel, usual: Tensor | None) -> Tensor | None:
+        """`visible` as this stack's attention takes it, or the `usual` mask where that is not known.
+
+        In making masks itself, Transformers waits for the device to see whether they hide anything.
+        """
+        kind = stack.config._attn_implementation
+        if self._core.config.model_type not in LINEAR_HEADS or kind not in ("sdpa", "eager"):
+            return usual
+        return visible.bool() if kind == "sdpa" else visible.to(stack.dtype).log()
 
     @property
     def pad_id(self) -> int:

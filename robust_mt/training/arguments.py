@@ -1,6 +1,7 @@
 """The arguments of one stage."""
 
 import os
+import sys
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +24,16 @@ NOT_IN_A_RUN = {
     ("save_on_each_node", True): "all nodes share one output folder",
 }
 
+MOST_WORKERS = 4
+
+
+def spare_cores() -> int:
+    """The workers that this process can fork to noise and tokenize its batches while the device trains."""
+    if sys.platform != "linux":
+        return 0
+    cores = len(os.sched_getaffinity(0)) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+    return max(0, min(MOST_WORKERS, cores - 1))
+
 
 @dataclass
 class RobustTrainingArguments(StageSettings, Seq2SeqTrainingArguments):
@@ -35,11 +46,19 @@ class RobustTrainingArguments(StageSettings, Seq2SeqTrainingArguments):
     remove_unused_columns: bool = key(False, "the collator reads the text columns")
     logging_nan_inf_filter: bool = key(False, "a non-finite loss stops training instead of being hidden")
     ddp_find_unused_parameters: bool | None = key(True, "LayerDrop and hooks leave weights unused in a pass")
+    dataloader_num_workers: int | None = key(None, "by default, up to four beside each GPU and none on a CPU")
 
     def __post_init__(self) -> None:
         # Transformers allows bf16 on a CPU only when it is told that there is no accelerator.
         self.use_cpu: bool = self.use_cpu or not torch.accelerator.is_available()
         self.use_cpu |= os.environ.get("ACCELERATE_USE_CPU", "").lower() == "true"
+        if self.dataloader_num_workers is None:
+            self.dataloader_num_workers = 0 if self.use_cpu else spare_cores()
+            # Only a fork takes along noise that the user's script has registered.
+            if self.dataloader_num_workers:
+                self.dataloader_multiprocessing_context: Any = (
+                    self.dataloader_multiprocessing_context or "fork"
+                )
         check_engine(self)
         super().__post_init__()
         check_fsdp(self)

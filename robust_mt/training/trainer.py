@@ -20,6 +20,7 @@ from robust_mt.data.lengths import check_columns, drop_too_long, measure
 from robust_mt.errors import RobustMTError
 from robust_mt.losses.hook import Batch, Losses, LossHook
 from robust_mt.models import load_translator
+from robust_mt.models.kernels import training_kernels
 from robust_mt.training.arguments import RobustTrainingArguments
 from robust_mt.training.dropout import CheapDropout, dropout_rate
 from robust_mt.training.faults import not_finite
@@ -132,7 +133,7 @@ class RobustSeq2SeqTrainer(SavingTrainer):
             SteppedExamples(self.train_dataset, args.max_steps),  # type: ignore[arg-type]
             batch_sampler=sampler,
             collate_fn=self.data_collator,
-            num_workers=args.dataloader_num_workers,
+            num_workers=args.dataloader_num_workers or 0,
             prefetch_factor=args.dataloader_prefetch_factor,
             multiprocessing_context=args.dataloader_multiprocessing_context,
             worker_init_fn=spare_worker,
@@ -155,10 +156,18 @@ class RobustSeq2SeqTrainer(SavingTrainer):
             self.optimizer: Any = None
         self.meter = Meter()
         try:
-            with self._hook_weights(attached=True), dropout_rate(self.model, self.args.dropout):
+            with self._hook_weights(attached=True), self._training_context():
                 return super().train(resume_from_checkpoint, **kwargs)
         finally:
             self._used_optimizer = self.optimizer if ours else None
+
+    def _training_context(self) -> ExitStack:
+        args, context = self.args, ExitStack()
+        context.enter_context(dropout_rate(self.model, args.dropout))
+        # The compiler picks its own kernels.
+        if not args.torch_compile:
+            context.enter_context(training_kernels(self.model))
+        return context
 
     def create_optimizer(self, *args: Any, **kwargs: Any) -> torch.optim.Optimizer:
         if self.optimizer is None and self.args.whitening:

@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.optim.adam import adam
 
 # Wider layers are whitened in independent blocks of inputs, which bounds the time and the memory.
 WIDEST_BLOCK = 1024
@@ -115,20 +116,34 @@ class WhitenedAdam(torch.optim.Optimizer):
                 state["basis"] = basis = basis.to(weight.device, self._dtype)
                 weight = _split(weight, len(basis))
                 gradient = (_split(gradient, len(basis)).to(self._dtype) @ basis).to(weight.dtype)
-            direction = self._adam(gradient, state, group)
+            change = self._adam(gradient.contiguous(), state, group)
             if basis is not None:
-                direction = direction.to(self._dtype) @ basis.mT
+                change = change.to(self._dtype) @ basis.mT
             if group["weight_decay"]:
                 weight.mul_(1 - group["lr"] * group["weight_decay"])
-            weight.add_(direction, alpha=-group["lr"] * group["scale"])
+            weight.add_(change, alpha=group["lr"] * group["scale"])
 
     @staticmethod
     def _adam(gradient: Tensor, state: dict[str, Any], group: dict[str, Any]) -> Tensor:
+        """Adam's step at a learning rate of 1, from torch's fused kernel."""
         if "step" not in state:
             state.update(step=0, exp_avg=torch.zeros_like(gradient), exp_avg_sq=torch.zeros_like(gradient))
+        change = torch.zeros_like(gradient)
+        adam(
+            [change],
+            [gradient],
+            [state["exp_avg"]],
+            [state["exp_avg_sq"]],
+            [],
+            [torch.full((), state["step"], dtype=torch.float32, device=gradient.device)],
+            fused=True,
+            lr=1.0,
+            beta1=group["betas"][0],
+            beta2=group["betas"][1],
+            eps=group["eps"],
+            weight_decay=0.0,
+            amsgrad=False,
+            maximize=False,
+        )
         state["step"] += 1
-        (beta1, beta2), step = group["betas"], state["step"]
-        mean = state["exp_avg"].lerp_(gradient, 1 - beta1)
-        square = state["exp_avg_sq"].mul_(beta2).addcmul_(gradient, gradient, value=1 - beta2)
-        spread = square.div(1 - beta2**step).sqrt_().add_(group["eps"]).mul_(1 - beta1**step)
-        return torch.div(mean, spread, out=spread)
+        return change

@@ -1,7 +1,6 @@
 import pytest
 import torch
 from torch.nn.functional import cross_entropy
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from robust_mt import Objective, RobustMTError, load_translator
 from robust_mt.advgen import AdvGen, AdvGenSettings
@@ -110,16 +109,6 @@ def test_mixed_precision_gives_nearly_the_same_step(tiny_model, family):
     assert torch.cosine_similarity(*flat, 0) > 0.9
 
 
-class Operations(TorchDispatchMode):
-    def __init__(self):
-        super().__init__()
-        self.names = []
-
-    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
-        self.names.append(func.overloadpacket.__name__)
-        return func(*args, **(kwargs or {}))
-
-
 def test_the_work_has_no_loop_over_sentences_and_reads_no_value_back(tiny_model):
     translator, counts = in_float64(tiny_model("t5")), []
     for copies in (1, 4):
@@ -129,15 +118,11 @@ def test_the_work_has_no_loop_over_sentences_and_reads_no_value_back(tiny_model)
         ] * copies
         hook, batch = build(translator, rows=rows, advgen_lm_sample=1.0)
         translator.model.zero_grad()
-        with Operations() as ours:
+        with reference.Operations() as ours:
             step(hook, translator, batch)
         counts.append(len(ours.names))
     assert counts[0] == counts[1]
-    with Operations() as the_models_own:
-        for _ in range(3):
-            reference.forward(translator.model, batch, "clean")
-    for waits in ("_local_scalar_dense", "nonzero", "masked_select", "equal"):
-        assert ours.names.count(waits) <= the_models_own.names.count(waits)
+    assert not ours.waits()
 
 
 def test_misuse_is_named(tiny_model):

@@ -8,6 +8,7 @@ from robust_mt import Objective, RobustMTError, load_translator
 from robust_mt.losses import chunked
 from robust_mt.losses.formula import Summand, parse_formula
 from robust_mt.models import Head
+from robust_mt.training.recipe import load_recipe
 from tests import reference
 from tests.reference import ADVERSARIAL, AUTHENTIC, assert_same_loss, ce, in_float64, kl, logits, toy_batch
 
@@ -106,7 +107,7 @@ def test_no_tensor_grows_with_tokens_times_vocabulary():
             chunked.chunked_loss(parse_formula(ADVERSARIAL), views, torch.zeros(tokens, dtype=torch.long))
         return mode.size
 
-    assert largest(600) == largest(2400) < 600 * 2000
+    assert largest(512) == largest(2048) < 512 * 2000
 
 
 def test_both_views_take_one_pass_through_the_model(tiny_model):
@@ -115,6 +116,18 @@ def test_both_views_take_one_pass_through_the_model(tiny_model):
     translator.model.get_encoder().register_forward_hook(lambda _, __, out: rows.append(len(out[0])))
     Objective(ADVERSARIAL)(translator.network, toy_batch(translator, n=5))
     assert rows == [10]
+
+
+@pytest.mark.parametrize("family", ["marian", "t5", "mbart", "nllb"])
+@pytest.mark.parametrize("recipe", ["robust", "data-switch"])
+def test_a_step_reads_no_value_back_from_the_device(tiny_model, family, recipe):
+    translator = load_translator(tiny_model(family), "en", "de")
+    model, batch = translator.model, toy_batch(translator)
+    objective = Objective(load_recipe(recipe).kinds[0]["objective"], teacher=copy.deepcopy(model))
+    with reference.Operations() as seen:
+        objective(translator.network, batch)["loss"].backward()
+    assert "mm" in seen.names
+    assert not seen.waits()
 
 
 def test_marians_pad_row_gets_no_gradient(tiny_model):

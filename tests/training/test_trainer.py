@@ -2,6 +2,7 @@
 
 import math
 import pickle
+import sys
 
 import pytest
 import torch
@@ -24,6 +25,7 @@ from robust_mt import (
     load_noise,
     load_translator,
 )
+from robust_mt.training.arguments import spare_cores
 from robust_mt.training.trainer import _as_forward
 from tests import reference
 from tests.tiny import FAMILIES
@@ -40,6 +42,7 @@ from tests.training.runs import (
     on,
     ruin,
     weights_of,
+    whole_batch,
 )
 from tests.training.two_passes import TwoPasses, assert_two_pass_gradient
 
@@ -303,6 +306,35 @@ def test_a_wrong_dataset_or_class_of_arguments_is_named(marian, tmp_path):
             RobustSeq2SeqTrainer(model, trainer.args, processing_class=tokenizer, **{role: renamed})
     with pytest.raises(RobustMTError, match="no `target` column"):
         trainer.predict(renamed)
+
+
+@pytest.mark.parametrize("family", ["marian", "t5"])
+@pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-4), ("bf16", 0.05)])
+def test_the_fast_kernels_give_the_gradient_of_float64_and_leave_no_trace(
+    tiny_model, tmp_path, family, precision, tolerance
+):
+    trainer = make_trainer(tiny_model(family), tmp_path, toy_pairs(8), max_tokens=999, precision=precision)
+    found, batch = first_gradient(trainer), whole_batch(trainer)
+    exact = reference.in_float64(tiny_model(family)).model
+    loss = reference.data_switch_loss(exact, batch, "noised", 1.5, 0) / len(batch["target_positions"])
+    expected = reference.gradients(exact, loss)
+    ours, theirs = (torch.cat([g[name].flatten().double() for name in expected]) for g in (found, expected))
+    assert (ours - theirs).norm() < tolerance * theirs.norm()
+
+    model = trainer.translator.model
+    assert model.get_decoder().config._attn_implementation == "sdpa"
+    assert {(type(weight), weight.dtype) for weight in model.parameters()} == {(nn.Parameter, torch.float32)}
+    assert not any("forward" in vars(layer) for layer in model.modules() if isinstance(layer, nn.Linear))
+    assert not model.get_encoder().embed_tokens.sparse
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there are workers forked")
+@pytest.mark.parametrize(("cores", "processes", "workers"), [(64, 8, 4), (16, 8, 1), (2, 4, 0)])
+def test_a_gpu_gets_the_spare_cores_as_data_workers(tmp_path, monkeypatch, cores, processes, workers):
+    assert RobustTrainingArguments(str(tmp_path), use_cpu=True).dataloader_num_workers == 0
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(cores))
+    monkeypatch.setenv("LOCAL_WORLD_SIZE", str(processes))
+    assert spare_cores() == workers
 
 
 @pytest.mark.gpu
