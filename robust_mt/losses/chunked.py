@@ -9,11 +9,12 @@ from contextlib import contextmanager
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
 from robust_mt.losses.formula import Summand
 from robust_mt.losses.output_terms import OUTPUT_TERMS, Distribution, Scratch, Targets
+from robust_mt.models.codec import SIDES
 from robust_mt.models.kernels import linear
 from robust_mt.models.network import Head, Network
 
@@ -170,8 +171,9 @@ def sparse_lookups(network: Network) -> Iterator[None]:
     Each lookup would otherwise fill a matrix of the vocabulary's size. On a GPU that is the cheaper way.
     """
     head = network.head
-    tables: list[Any] = [network.embedding(side) for side in ("source", "target")] if head else []
-    tied = [t for t in tables if head and t.weight is head.weight and t.weight.is_cpu and not t.sparse]
+    weight = head.weight if head and head.weight.is_cpu else None
+    tables = map(network.embedding, SIDES)
+    tied = [t for t in tables if isinstance(t, nn.Embedding) and t.weight is weight and not t.sparse]
     for table in tied:
         table.sparse = True
     try:

@@ -33,7 +33,8 @@ class _Linear(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         ctx.save_for_backward(inputs if weight.requires_grad else None, weight)
-        return linear(inputs, weight, bias)
+        # The kernel returns a view, which autograd would not let the model change in place.
+        return linear(inputs, weight, bias).detach()
 
     @staticmethod
     @once_differentiable

@@ -1,5 +1,6 @@
 """The arguments of one stage."""
 
+import multiprocessing
 import os
 import sys
 import warnings
@@ -29,7 +30,7 @@ MOST_WORKERS = 4
 
 def spare_cores() -> int:
     """The workers that this process can fork to noise and tokenize its batches while the device trains."""
-    if sys.platform != "linux":
+    if sys.platform != "linux" or multiprocessing.current_process().daemon:
         return 0
     cores = len(os.sched_getaffinity(0)) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
     return max(0, min(MOST_WORKERS, cores - 1))
@@ -54,11 +55,6 @@ class RobustTrainingArguments(StageSettings, Seq2SeqTrainingArguments):
         self.use_cpu |= os.environ.get("ACCELERATE_USE_CPU", "").lower() == "true"
         if self.dataloader_num_workers is None:
             self.dataloader_num_workers = 0 if self.use_cpu else spare_cores()
-            # Only a fork takes along noise that the user's script has registered.
-            if self.dataloader_num_workers:
-                self.dataloader_multiprocessing_context: Any = (
-                    self.dataloader_multiprocessing_context or "fork"
-                )
         check_engine(self)
         super().__post_init__()
         check_fsdp(self)

@@ -25,8 +25,12 @@ def _leave_group() -> None:
 
 @cache
 def _leave_group_at_exit() -> None:
-    """A thread of the group that is still freeing a tensor when Python shuts down aborts the process."""
-    atexit.register(_leave_group)
+    """A thread of gloo that is still freeing a tensor when Python shuts down aborts the process.
+
+    An NCCL group is left alone: after a crash, leaving it could wait for the other processes.
+    """
+    if PartialState().backend == "gloo":
+        atexit.register(_leave_group)
 
 
 @contextmanager

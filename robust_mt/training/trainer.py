@@ -2,6 +2,7 @@
 
 import logging
 import math
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, nullcontext
 from pathlib import Path
@@ -129,13 +130,15 @@ class RobustSeq2SeqTrainer(SavingTrainer):
         sampler = StepSampler(
             plan, args.max_steps, accumulation, args.process_index, args.world_size, args.first_batch
         )
+        # Only a fork takes along the noise that a user's script has registered.
+        start = args.dataloader_multiprocessing_context or ("fork" if sys.platform == "linux" else None)
         return DataLoader(
             SteppedExamples(self.train_dataset, args.max_steps),  # type: ignore[arg-type]
             batch_sampler=sampler,
             collate_fn=self.data_collator,
             num_workers=args.dataloader_num_workers or 0,
             prefetch_factor=args.dataloader_prefetch_factor,
-            multiprocessing_context=args.dataloader_multiprocessing_context,
+            multiprocessing_context=start if args.dataloader_num_workers else None,
             worker_init_fn=spare_worker,
             pin_memory=args.dataloader_pin_memory,
             # Starting the loader must not draw from the generator that dropout uses.

@@ -2,12 +2,13 @@ import copy
 
 import pytest
 import torch
+from peft import LoraConfig, get_peft_model
 from torch.overrides import TorchFunctionMode
 
 from robust_mt import Objective, RobustMTError, load_translator
 from robust_mt.losses import chunked
 from robust_mt.losses.formula import Summand, parse_formula
-from robust_mt.models import Head
+from robust_mt.models import Head, Network
 from robust_mt.training.recipe import load_recipe
 from tests import reference
 from tests.reference import ADVERSARIAL, AUTHENTIC, assert_same_loss, ce, in_float64, kl, logits, toy_batch
@@ -128,6 +129,13 @@ def test_a_step_reads_no_value_back_from_the_device(tiny_model, family, recipe):
         objective(translator.network, batch)["loss"].backward()
     assert "mm" in seen.names
     assert not seen.waits()
+
+
+def test_an_adapter_on_the_tied_embeddings_gets_its_gradient(tiny_model):
+    translator = load_translator(tiny_model("marian"), "en", "de")
+    model = get_peft_model(translator.model, LoraConfig(target_modules=["embed_tokens"]))
+    Objective(ADVERSARIAL)(Network(model), toy_batch(translator))["loss"].backward()
+    assert all(p.grad.any() for name, p in model.named_parameters() if "lora_embedding_A" in name)
 
 
 def test_marians_pad_row_gets_no_gradient(tiny_model):

@@ -25,6 +25,7 @@ from robust_mt import (
     load_noise,
     load_translator,
 )
+from robust_mt.models.kernels import fast_products
 from robust_mt.training.arguments import spare_cores
 from robust_mt.training.trainer import _as_forward
 from tests import reference
@@ -326,6 +327,13 @@ def test_the_fast_kernels_give_the_gradient_of_float64_and_leave_no_trace(
     assert {(type(weight), weight.dtype) for weight in model.parameters()} == {(nn.Parameter, torch.float32)}
     assert not any("forward" in vars(layer) for layer in model.modules() if isinstance(layer, nn.Linear))
     assert not model.get_encoder().embed_tokens.sparse
+
+
+def test_a_model_may_change_a_fast_product_in_place():
+    layer, inputs = nn.Linear(3, 2), torch.ones(2, 4, 3)
+    with fast_products(layer):
+        layer(inputs).mul_(2).sum().backward()
+    assert (layer.weight.grad == 16).all() and (layer.bias.grad == 16).all()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only there are workers forked")
