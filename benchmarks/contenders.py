@@ -77,8 +77,8 @@ def typical_examples(codec: Any, pairs: list, job: dict[str, Any]) -> list:
         order = get_length_grouped_indices(sources, size, generator=generator)
     batches = [order[start : start + size] for start in range(0, len(order) - size + 1, size)]
     batches.sort(key=lambda rows: max(sources[row] for row in rows) + max(targets[row] for row in rows))
-    # Largest first, which spares the allocator from growing its heap at every step.
-    quantiles = [0.5] * WARM_UP + [1 - (step + 0.5) / steps for step in range(steps)]
+    # Warming up on the largest spares the timed steps from growing the heap.
+    quantiles = [1 - (step + 0.5) / steps for step in (*[0] * WARM_UP, *range(steps))]
     return [pairs[row] for quantile in quantiles for row in batches[int(quantile * len(batches))]]
 
 

@@ -52,6 +52,7 @@ def train(name: str, seed: int, args: argparse.Namespace) -> Path:
             target_lang=language,
             max_train_tokens=args.max_train_tokens,
             seed=seed,
+            max_test_pairs=20,
             output_dir=folder,
             **settings,
         )
