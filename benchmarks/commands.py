@@ -7,6 +7,7 @@ Training uses the default recipe, through each interface in turn.
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -23,6 +24,8 @@ INTERFACES = {
         "-m",
         "accelerate.commands.launch",
         "--num_processes=1",
+        # Accelerate would give the process a single thread.
+        f"--num_cpu_threads_per_process={os.cpu_count()}",
         *COMMAND[1:],
         "train",
     ],

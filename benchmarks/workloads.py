@@ -5,8 +5,8 @@ import random
 from importlib.resources import files
 from pathlib import Path
 
-# Lines of the demo corpus to an example: about 20, 45 and 140 target tokens.
-TEXTS = {"chat": 1, "news": 2, "paragraphs": 7}
+# Lines of the demo corpus to an example. A line has about 16 of T5's target tokens.
+TEXTS = {"chat": 1, "news": 3, "paragraphs": 7}
 SHAPES = ("t5-shaped", "opus-mt-shaped")
 
 

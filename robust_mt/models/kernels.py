@@ -48,7 +48,7 @@ class _Linear(torch.autograd.Function):
         )
 
 
-def _forward(layer: nn.Linear, inputs: Tensor) -> Tensor:
+def _forward(layer: Any, inputs: Tensor) -> Tensor:
     # Accelerate turns autocast back on inside the `forward` of a model that it has prepared.
     if torch.is_autocast_enabled("cpu"):
         return nn.functional.linear(inputs, layer.weight, layer.bias)
