@@ -1,0 +1,134 @@
+"""The comparisons of Miao et al. (2022), on a small Marian trained from scratch. Resumable.
+
+    python -m benchmarks.papers --data DIR/multi30k --output-dir runs/papers
+
+The folder holds train, valid and test, each as .de and .en. One model is trained on clean text, and every
+method then continues it for the same number of steps. Checkpoints are selected on `valid` alone.
+"""
+
+import argparse
+import json
+import multiprocessing
+import os
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from benchmarks.papers_figures import write_figures
+from robust_mt import evaluate_robustness, robustify
+
+MAIN = ["plain", "ft", "mixed", "indisc", "switchout", "data-switch", "advgen"]
+ABLATIONS = [
+    "fixed-ratio",
+    "fixed-interval",
+    "no-sampling",
+    "switch-only",
+    "mse",
+    "indisc-mse",
+    "indisc-in-stages",
+]
+OPERATIONS = ["swap", "replace", "delete"]
+ORDERS = ["data-switch", "authentic-first"]
+SEEDS, STAGES, RATIOS = (1, 2), 5, [0.05, 0.1, 0.2, 0.3]
+
+VARIANTS: dict[str, dict[str, Any]] = {
+    "authentic-first": {"recipe": "data-switch", "first_stage": "authentic"},
+    # A control: each stage restarts the optimizer from the best checkpoint, which might help by itself.
+    "indisc-in-stages": {"recipe": "indisc", "num_stages": STAGES},
+}
+
+BATCHES = {"max_tokens": 1024, "max_valid_pairs": 500}
+# The same for every stage of all the papers' methods.
+OPTIMIZER = {"lr_scheduler_type": "linear", "warmup_steps": 0.1, "label_smoothing_factor": 0.1}
+OPTIMIZER |= {"adam_beta2": 0.98, "adam_epsilon": 1e-9}
+BASE_RATE, CONTINUED_RATE = 2e-3, 5e-4
+
+
+def train(name: str, model: str | Path, args: argparse.Namespace, **settings: Any) -> None:
+    folder = args.output_dir / name
+    if not (folder / "report.json").exists():
+        robustify(
+            model,
+            args.data / "train",
+            valid=args.data / "valid",
+            source_lang="de",
+            target_lang="en",
+            output_dir=folder,
+            **settings,
+        )
+
+
+def train_base(args: argparse.Namespace) -> None:
+    settings = BATCHES | OPTIMIZER | {"learning_rate": BASE_RATE, "max_steps": args.base_steps}
+    train("base", "scratch:small", args, recipe="plain", **settings)
+
+
+def continue_base(method: str, seed: int, args: argparse.Namespace) -> None:
+    settings = BATCHES | {"recipe": method, "seed": seed, "max_steps": args.steps}
+    if method != "robust":
+        settings |= OPTIMIZER | {"learning_rate": CONTINUED_RATE, "eval_steps": -(-args.steps // 10)}
+    settings |= VARIANTS.get(method, {}) | {"keep_stages": STAGES if method in ORDERS else 1}
+    train(f"{method}-{seed}", args.output_dir / "base" / "model", args, **settings)
+
+
+def comparisons(folder: Path) -> dict[str, tuple[dict[str, Path], list[str], list[float]]]:
+    """Each report's models, of which the others are tested against the first, and its test noise."""
+
+    def models(methods: list[str], seed: int = 1) -> dict[str, Path]:
+        return {name: folder / f"{name}-{seed}" / "model" for name in methods}
+
+    base, stages = {"base": folder / "base" / "model"}, {}
+    for order in ORDERS:
+        summary = json.loads((folder / f"{order}-1" / "summary.json").read_text())
+        stages |= {
+            f"{order} {s['stage']}": folder / f"{order}-1" / s["checkpoint"] for s in summary["stages"]
+        }
+    return {
+        **{f"methods-{seed}": (models(MAIN, seed) | base, ["paper"], RATIOS) for seed in SEEDS},
+        **{
+            f"against-indisc-{s}": (models(["indisc", "data-switch", "plain"], s), ["paper"], [0.1])
+            for s in SEEDS
+        },
+        "ablations": (models(["data-switch", *ABLATIONS]), ["paper"], [0.1]),
+        "kinds-of-noise": (models(["data-switch", *OPERATIONS]), ["paper", *OPERATIONS], [0.1]),
+        "stages": (base | stages, ["paper"], [0.1]),
+        "default-recipe": (base | models(["robust", "plain", "data-switch"]), ["realistic", "paper"], [0.2]),
+    }
+
+
+def compare(name: str, args: argparse.Namespace) -> dict[str, Any]:
+    folder = args.output_dir / "reports" / name
+    if not (folder / "report.json").exists():
+        models, noise, ratios = comparisons(args.output_dir)[name]
+        evaluate_robustness(models, args.data / "test", noise=noise, ratios=ratios, output_dir=folder)
+    return json.loads((folder / "report.json").read_text())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--output-dir", type=Path, required=True)
+    parser.add_argument("--base-steps", type=int, default=5000)
+    parser.add_argument("--steps", type=int, default=1500, help="of each method")
+    parser.add_argument("--jobs", type=int, default=2, help="runs side by side, which share the cores")
+    args = parser.parse_args()
+    runs = [(method, seed) for seed in SEEDS for method in MAIN]
+    runs += [(method, 1) for method in (*ABLATIONS, *OPERATIONS, "authentic-first", "robust")]
+
+    threads, context = max(1, (os.cpu_count() or 1) // args.jobs), multiprocessing.get_context("spawn")
+    pool = ProcessPoolExecutor(args.jobs, context, torch.set_num_threads, (threads,))
+    try:
+        pool.submit(train_base, args).result()
+        for run in [pool.submit(continue_base, *run, args) for run in runs]:
+            run.result()
+        pending = {name: pool.submit(compare, name, args) for name in comparisons(args.output_dir)}
+        reports = {name: report.result() for name, report in pending.items()}
+    finally:
+        pool.shutdown(cancel_futures=True)
+    print(write_figures(reports, args.output_dir))
+
+
+if __name__ == "__main__":
+    main()
