@@ -135,7 +135,8 @@ def test_an_adapter_on_the_tied_embeddings_gets_its_gradient(tiny_model):
     translator = load_translator(tiny_model("marian"), "en", "de")
     model = get_peft_model(translator.model, LoraConfig(target_modules=["embed_tokens"]))
     Objective(ADVERSARIAL)(Network(model), toy_batch(translator))["loss"].backward()
-    assert all(p.grad.any() for name, p in model.named_parameters() if "lora_embedding_A" in name)
+    adapters = [p for name, p in model.named_parameters() if "lora_embedding_A" in name]
+    assert adapters and all(p.grad.any() for p in adapters)
 
 
 def test_marians_pad_row_gets_no_gradient(tiny_model):
