@@ -15,8 +15,8 @@ from tempfile import TemporaryDirectory
 import torch
 from transformers import PrinterCallback, Seq2SeqTrainer, Seq2SeqTrainingArguments
 
+from robust_mt.decoding.engine import engine_class, output_limit
 from robust_mt.evaluation.conditions import load_kinds, make_conditions, read_test
-from robust_mt.evaluation.decoding import engine_class, output_limit
 from robust_mt.evaluation.metrics import corpus_score
 from robust_mt.models import load_translator
 

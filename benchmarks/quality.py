@@ -17,7 +17,7 @@ from sacrebleu.significance import PairedTest
 from symspellpy import SymSpell, Verbosity
 
 from robust_mt import load_translator, read_corpus, robustify
-from robust_mt.evaluation.decoding import translate_texts
+from robust_mt.decoding.engine import translate_texts
 from robust_mt.files import write_text
 
 MODEL = "google-t5/t5-small"

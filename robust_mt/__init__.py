@@ -1,11 +1,9 @@
 """Fine-tune Hugging Face translation models to cope with what people really type."""
 
-from importlib import import_module
-from typing import Any
+from robust_mt.lazy import on_demand
 
 __version__ = "0.1.0"
 
-# Loaded on first use: `robust-mt --help` and the noise library must not wait for torch.
 _HOMES = {
     "robustify": "training.run",
     "RobustSeq2SeqTrainer": "training.trainer",
@@ -15,6 +13,7 @@ _HOMES = {
     "Objective": "losses.objective",
     "LossHook": "losses.hook",
     "evaluate_robustness": "evaluation",
+    "translate_texts": "evaluation",
     "load_translator": "models",
     "load_noise": "noise",
     "fit_noise": "noise",
@@ -27,9 +26,4 @@ _HOMES = {
     "RobustMTError": "errors",
 }
 __all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+__getattr__ = on_demand(__name__, _HOMES)

@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+pytest_plugins = ["tests.taught"]
+
 
 @pytest.fixture(scope="session")
 def tiny_model(tmp_path_factory):

@@ -18,7 +18,7 @@ from robust_mt.models import Codec
 from robust_mt.models.codec import SIDES
 from robust_mt.models.segmenters import Side
 from robust_mt.noise import Curriculum
-from robust_mt.noise.base import generator
+from robust_mt.noise.base import count_at, generator
 
 
 def tokens_of(batch: dict[str, Any], side: Side) -> tuple[Tensor, Tensor]:
@@ -69,8 +69,7 @@ class AdvGenCollator:
         if not self.settings.advgen_source:
             curriculum = Curriculum(0.0)
         curriculum = curriculum or Curriculum(ATTACK_RATIO, "fixed-ratio")
-        self.clean = CurriculumNoiseCollator(codec, None, curriculum, seed, stage)
-        self.probability = probability
+        self.clean = CurriculumNoiseCollator(codec, None, curriculum, seed, stage, probability)
         self.editable = {side: Editable(codec, side) for side in SIDES}
 
     def __call__(self, examples: Examples) -> dict[str, Any]:
@@ -78,7 +77,7 @@ class AdvGenCollator:
         step = examples[0].get("step")
         when = tuple(example["source"] for example in examples) if step is None else step
         seeds = [(self.clean.seed, self.clean.stage, when, e.get("index", n)) for n, e in enumerate(examples)]
-        chosen = [generator(seed, "mix").random() < self.probability for seed in seeds]
+        chosen = list(map(self.clean.is_noised, seeds))
         for side, ratio in zip(SIDES, (batch["noise_ratio"], self.settings.advgen_target_ratio), strict=True):
             editable = self.editable[side](*tokens_of(batch, side))
             draws = self._draw(editable, [ratio * c for c in chosen], [generator(s, side) for s in seeds])
@@ -91,8 +90,7 @@ class AdvGenCollator:
             [rng.random() for _ in range(3)] for rng, n in zip(rngs, sizes, strict=True) for _ in range(n)
         ]
         time, dice, lot = torch.tensor(variates, dtype=torch.float64).view(-1, 3).T
-        # The margin keeps 0.15 * 20, which is a little over 3 in floating point, at 3.
-        counts = torch.tensor([math.ceil(ratio * n - 1e-9) for ratio, n in zip(ratios, sizes, strict=True)])
+        counts = torch.tensor(list(map(count_at, ratios, sizes)))
         in_use = (editable.cumsum(1) <= counts[:, None])[editable]
         return {
             "clocks": torch.full(editable.shape, math.inf).masked_scatter(editable, -(-time).log1p().float()),

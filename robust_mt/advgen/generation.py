@@ -19,8 +19,8 @@ from robust_mt.advgen.storage import LanguageModels
 from robust_mt.losses.chunked import chunk_sizes, chunked_cross_entropy
 from robust_mt.losses.hook import Batch, at_targets
 from robust_mt.models import Head, Network
+from robust_mt.models.dropout import dropout_rate
 from robust_mt.models.segmenters import Side
-from robust_mt.training.dropout import dropout_rate
 
 # Flattened positions -> a score for every token there, in the order of Q.
 Likelihood = Callable[[Tensor], Tensor]

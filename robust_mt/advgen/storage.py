@@ -12,10 +12,10 @@ from robust_mt.advgen.language_model import BidirectionalLM, sketch_of
 from robust_mt.advgen.probe import embedding_table
 from robust_mt.advgen.settings import AdvGenSettings
 from robust_mt.errors import RobustMTError
+from robust_mt.losses.hook import HOOK_WEIGHTS
 from robust_mt.models import Translator
 from robust_mt.models.codec import SIDES
 from robust_mt.models.segmenters import Side
-from robust_mt.training.weights import HOOK_WEIGHTS
 
 
 class LanguageModels(nn.Module):

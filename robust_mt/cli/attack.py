@@ -6,7 +6,7 @@ import sys
 from typing import get_args
 
 from robust_mt.advgen import settings
-from robust_mt.cli.options import add_data_options, add_model_options
+from robust_mt.cli.options import add_data_options, add_model_options, load_model
 from robust_mt.noise.base import check_ratio
 
 logger = logging.getLogger(__name__)
@@ -46,15 +46,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     check_ratio(args.ratio)
 
-    import torch
-
     from robust_mt.advgen import AdversarialNoise
     from robust_mt.data.corpus import read_corpus
-    from robust_mt.models import load_translator
 
-    model_options = {name: getattr(args, name) for name in ("source_prefix", "trust_remote_code")}
-    victim = load_translator(args.model, args.source_lang, args.target_lang, **model_options)
-    victim.model.to("cuda" if torch.cuda.is_available() else "cpu")
+    victim = load_model(args)
     languages = victim.codec.source_lang, victim.codec.target_lang
     read = {"columns": args.columns, "encoding": args.encoding}
     test = read_corpus(args.test, *languages, max_pairs=args.max_sentences, split="test", **read)

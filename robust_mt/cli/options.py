@@ -1,6 +1,10 @@
 """Options that several verbs share."""
 
 import argparse
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from robust_mt.models import Translator
 
 
 def add_language_options(parser: argparse.ArgumentParser) -> None:
@@ -22,3 +26,15 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     add_language_options(parser)
     parser.add_argument("--source-prefix", metavar="TEXT", help="task prefix, where the model's own is wrong")
     parser.add_argument("--trust-remote-code", action="store_true", help="run code that comes with the model")
+
+
+def load_model(args: argparse.Namespace) -> "Translator":
+    """`--model` with the options above, on the GPU if there is one."""
+    import torch
+
+    from robust_mt.models import load_translator
+
+    options = {name: getattr(args, name) for name in ("source_prefix", "trust_remote_code")}
+    translator = load_translator(args.model, args.source_lang, args.target_lang, **options)
+    translator.model.to("cuda" if torch.cuda.is_available() else "cpu")
+    return translator

@@ -8,7 +8,7 @@ from contextlib import suppress
 from queue import Empty, Queue
 from threading import Thread
 
-from robust_mt.cli.options import add_encoding_option, add_model_options
+from robust_mt.cli.options import add_encoding_option, add_model_options, load_model
 from robust_mt.data.lines import read_lines
 
 logger = logging.getLogger(__name__)
@@ -63,21 +63,10 @@ def chunks(lines: Iterable[str]) -> Iterator[list[str]]:
 
 
 def run(args: argparse.Namespace) -> None:
-    import torch
-
-    from robust_mt.evaluation.decoding import engine_class
-    from robust_mt.models import load_translator
+    from robust_mt.decoding.engine import engine_class
 
     engine_class(args.engine).check(args.num_beams, args.precision)
-    translator = load_translator(
-        args.model,
-        args.source_lang,
-        args.target_lang,
-        source_prefix=args.source_prefix,
-        trust_remote_code=args.trust_remote_code,
-    )
-    translator.model.to("cuda" if torch.cuda.is_available() else "cpu")
-    engine = engine_class(args.engine)(translator, args.num_beams, args.precision)
+    engine = engine_class(args.engine)(load_model(args), args.num_beams, args.precision)
     # Unbuffered: Python aborts if it exits while a thread that waits for input holds a buffer's lock.
     stream = getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
     stopped = split = 0

@@ -62,7 +62,7 @@ class CurriculumNoiseCollator:
             return batch
 
         seeds = [(*seed, step, example.get("index", row)) for row, example in enumerate(examples)]
-        ratios = [ratio if self._is_noised(seed) else 0.0 for seed in seeds]
+        ratios = [ratio if self.is_noised(seed) else 0.0 for seed in seeds]
         if isinstance(self.noise, TokenNoise):
             noised = list(map(self.noise.source, sources, ratios, seeds))
             prefixes = [self.codec.decoder_input(ids) for ids in map(self.noise.target, targets, seeds)]
@@ -74,7 +74,7 @@ class CurriculumNoiseCollator:
         batch["noised_input_ids"], batch["noised_attention_mask"] = self.codec.pad(noised)
         return batch
 
-    def _is_noised(self, seed: Seed) -> bool:
+    def is_noised(self, seed: Seed) -> bool:
         return self.probability == 1 or random.Random(repr((*seed, "mix"))).random() < self.probability
 
     def noised_only(self, examples: Examples) -> dict[str, Any]:

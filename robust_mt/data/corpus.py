@@ -21,6 +21,7 @@ logger = logging.getLogger(__name__)
 
 # NULs come from text in another encoding; half a surrogate pair from an emoji cut in two.
 DAMAGED = re.compile("[\0\ud800-\udfff]")
+MAX_ROW_TEXTS = 8
 
 
 @dataclass(frozen=True)
@@ -108,6 +109,20 @@ def read_corpus(
 
     key = None if version is None else [version, source.name, source.aligned, settings]
     return Corpus(*cached_pairs(source.name, key, read, alias=request if source.on_hub else None))
+
+
+def several(data: Any) -> list[Any]:
+    """Tell a list of corpora from one that is itself a list, of pairs. Strings always name corpora."""
+    if not isinstance(data, list | tuple):
+        return [] if data is None else [data]
+
+    def is_row(item: Any) -> bool:
+        # A long list of strings, or one alone, is a corpus of source text.
+        if isinstance(item, tuple) or (isinstance(item, list) and len(data) > 1):
+            return len(item) <= MAX_ROW_TEXTS and all(isinstance(cell, str) for cell in item)
+        return type(item) is dict
+
+    return [data] if data and all(map(is_row, data)) else list(data)
 
 
 def _column_list(columns: str | Sequence[str | int] | None) -> tuple[str, ...]:

@@ -8,8 +8,9 @@ import torch
 
 from robust_mt.data.batching import cut_batches
 from robust_mt.evaluation.conditions import Condition
-from robust_mt.evaluation.inference import inference
+from robust_mt.losses.state_terms import masked_mean
 from robust_mt.models import Translator
+from robust_mt.models.inference import inference
 
 SAMPLE_SIZE = 200
 BATCH_TOKENS = 1024
@@ -35,7 +36,7 @@ def read_sentences(
     for batch in cut_batches([lengths[i] for i in order], BATCH_TOKENS):
         ids, mask = (tensor.to(device) for tensor in codec.pad([sources[i] for i in order[batch]]))
         states = network.encode(ids, mask)
-        means += ((states.float() * mask[..., None]).sum(dim=1) / mask.sum(dim=1, keepdim=True)).tolist()
+        means += masked_mean(states.float(), mask[..., None]).tolist()
         if targets:
             labels = [targets[i] for i in order[batch]]
             inputs = codec.pad([codec.decoder_input(label) for label in labels])[0].to(device)

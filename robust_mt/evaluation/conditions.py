@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from robust_mt.data.corpus import Corpus, read_corpus
+from robust_mt.data.corpus import Corpus, read_corpus, several
 from robust_mt.errors import RobustMTError
 from robust_mt.evaluation.metrics import corpus_score
 from robust_mt.models import Translator
@@ -15,7 +15,6 @@ from robust_mt.noise import load_noise
 logger = logging.getLogger(__name__)
 
 MAX_SENTENCES = 100_000
-MAX_ROW_TEXTS = 8
 NO_NOISE = "none"
 
 
@@ -69,20 +68,6 @@ def distinct_names(names: Iterable[str], pattern: str = "{} ({})") -> list[str]:
             candidate = pattern.format(name, number)
         taken[candidate.casefold()] = candidate
     return list(taken.values())
-
-
-def several(data: Any) -> list[Any]:
-    """Tell a list of test sets from one that is itself a list, of pairs. Strings always name test sets."""
-    if not isinstance(data, list | tuple):
-        return [] if data is None else [data]
-
-    def is_row(item: Any) -> bool:
-        # A long list of strings, or one alone, is source text to evaluate on.
-        if isinstance(item, tuple) or (isinstance(item, list) and len(data) > 1):
-            return len(item) <= MAX_ROW_TEXTS and all(isinstance(cell, str) for cell in item)
-        return type(item) is dict
-
-    return [data] if data and all(map(is_row, data)) else list(data)
 
 
 def check_size(corpus: Corpus, max_sentences: int | None, flag: str) -> None:

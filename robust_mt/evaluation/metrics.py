@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from sacrebleu.metrics import BLEU, CHRF
 
+from robust_mt.decoding.splitting import UNSPACED_LANGUAGES
 from robust_mt.errors import RobustMTError, unknown
-from robust_mt.evaluation.splitting import UNSPACED_LANGUAGES
 from robust_mt.languages import base_language, language_name
 
 logger = logging.getLogger(__name__)

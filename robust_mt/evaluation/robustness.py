@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 
+from robust_mt.decoding.engine import Engine, Translation, engine_class
 from robust_mt.errors import RobustMTError
 from robust_mt.evaluation import DEFAULT_NOISE, DEFAULT_RATIOS
 from robust_mt.evaluation.analyses import SAMPLE_SIZE, analyse, analysed_conditions
@@ -25,7 +26,6 @@ from robust_mt.evaluation.conditions import (
     read_test,
     read_tests,
 )
-from robust_mt.evaluation.decoding import Engine, Translation, engine_class
 from robust_mt.evaluation.examples import find_examples
 from robust_mt.evaluation.folder import Layout, check_folder
 from robust_mt.evaluation.metrics import ExtraMetric

@@ -6,8 +6,8 @@ from statistics import fmean
 
 import regex
 
+from robust_mt.decoding.engine import Translation
 from robust_mt.evaluation.conditions import Condition
-from robust_mt.evaluation.decoding import Translation
 from robust_mt.models import Codec
 
 WORD = regex.compile(r"[\p{L}\p{M}]+")

@@ -11,6 +11,9 @@ from robust_mt.models.network import Network
 if TYPE_CHECKING:
     from transformers import Trainer
 
+# The file in a checkpoint that holds `LossHook.weights`.
+HOOK_WEIGHTS = "loss_hook.safetensors"
+
 Batch = dict[str, Any]
 
 # Sums over the batch's target tokens. "loss" is trained on; every other entry is only logged.

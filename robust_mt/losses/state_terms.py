@@ -19,10 +19,10 @@ class View:
     target_lengths: Tensor  # [sentences]
 
     def pooled(self) -> Tensor:
-        return _masked_mean(self.encoder_states, self.source_mask[..., None])
+        return masked_mean(self.encoder_states, self.source_mask[..., None])
 
 
-def _masked_mean(values: Tensor, mask: Tensor) -> Tensor:
+def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
     return (values * mask).sum(1) / mask.sum(1)
 
 
@@ -42,7 +42,7 @@ def encoder_match(a: View, b: View) -> Tensor:
         distance = 1 - normalize(a.encoder_states, dim=-1) @ normalize(b.encoder_states, dim=-1).mT
     real = a.source_mask[:, :, None] * b.source_mask[:, None, :]
     distance = distance.masked_fill(real == 0, 2)
-    both = _masked_mean(distance.amin(2), a.source_mask) + _masked_mean(distance.amin(1), b.source_mask)
+    both = masked_mean(distance.amin(2), a.source_mask) + masked_mean(distance.amin(1), b.source_mask)
     return (both / 2 * a.target_lengths).sum()
 
 

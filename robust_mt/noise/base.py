@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from hashlib import blake2b
+from math import ceil
 from pathlib import Path
 from random import Random
 
@@ -26,6 +27,11 @@ def check_ratio(ratio: float) -> float:
     if not isinstance(ratio, int | float) or not 0 <= ratio <= 1:
         raise RobustMTError(f"A noise ratio is a share of words from 0 to 1, such as 0.1, not {ratio!r}.")
     return ratio
+
+
+def count_at(ratio: float, size: int) -> int:
+    """`ceil(ratio * size)`, but 3 for 0.1 * 30, which is a hair above 3 in floating point."""
+    return ceil(ratio * size - 1e-9)
 
 
 class Noise(ABC):

@@ -3,10 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import islice
-from math import ceil
 from random import Random
 
-from robust_mt.noise.base import Noise
+from robust_mt.noise.base import Noise, count_at
 from robust_mt.noise.scripts import graphemes, split_words
 
 EDITS = {
@@ -38,8 +37,7 @@ class PaperNoise(Noise):
         if not original:
             return text
         words = original.copy()
-        # 0.1 * 30 is a hair above 3 in floating point.
-        count = max(1, ceil(ratio * len(words) - 1e-9))
+        count = max(1, count_at(ratio, len(words)))
         # A lone word has no neighbour, and deleting it would empty the text.
         edits = ["replace"] if len(words) == 1 and "replace" in self.edits else self.edits
         left = len(words)

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import torch
 
+from robust_mt.decoding.ctranslate2 import CTranslate2Engine
+from robust_mt.decoding.engine import Engine, Translation
 from robust_mt.errors import RobustMTError
-from robust_mt.evaluation.ctranslate2 import CTranslate2Engine
-from robust_mt.evaluation.decoding import Engine, Translation, inference
 from robust_mt.models import Codec, Translator
+from robust_mt.models.inference import inference
 from robust_mt.models.segmenters import vocabulary
 
 SENTENCES = 16

@@ -38,7 +38,7 @@ def export_model(
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise RobustMTError(f"{output_dir} is in use. Give a new or empty folder for the export.")
 
-    from robust_mt.evaluation.ctranslate2 import convert
+    from robust_mt.decoding.ctranslate2 import convert
     from robust_mt.models import load_translator
     from robust_mt.models.quiet import quietly
     from robust_mt.models.translator import DIRECTION_FILE

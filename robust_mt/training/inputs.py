@@ -14,10 +14,10 @@ import torch
 import xxhash
 from accelerate import PartialState
 
-from robust_mt.data.corpus import Corpus, read_corpus
+from robust_mt.data.corpus import Corpus, read_corpus, several
 from robust_mt.data.lines import read_lines
 from robust_mt.errors import RobustMTError
-from robust_mt.evaluation.conditions import check_size, several
+from robust_mt.evaluation.conditions import check_size
 from robust_mt.models import Translator, load_translator
 from robust_mt.models.scratch import build_marian
 from robust_mt.noise import Noise, fit_noise

@@ -10,8 +10,8 @@ from robust_mt.data.batching import BatchPlan
 from robust_mt.data.collator import CurriculumNoiseCollator
 from robust_mt.data.lengths import column
 from robust_mt.data.token_noise import SubwordNoise, SwitchOut, TokenNoise
+from robust_mt.decoding.engine import Engine
 from robust_mt.errors import RobustMTError
-from robust_mt.evaluation.decoding import Engine
 from robust_mt.losses.formula import parse_formula
 from robust_mt.losses.hook import LossHook
 from robust_mt.losses.objective import Objective, check_terms

@@ -7,8 +7,8 @@ from accelerate.utils import broadcast
 from datasets import Dataset
 
 from robust_mt.data.collator import collate_ids
-from robust_mt.evaluation.inference import inference
 from robust_mt.models import Translator
+from robust_mt.models.inference import inference
 from robust_mt.training.arguments import RobustTrainingArguments
 from robust_mt.training.methods import build_plan
 from robust_mt.training.whitening import WhitenedAdam, input_bases

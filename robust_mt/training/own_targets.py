@@ -9,8 +9,8 @@ from datasets import Dataset, concatenate_datasets
 from tqdm.auto import tqdm
 
 from robust_mt.data.lengths import where
+from robust_mt.decoding.engine import Engine, Translation
 from robust_mt.errors import RobustMTError
-from robust_mt.evaluation.decoding import Engine, Translation
 from robust_mt.files import replacing
 from robust_mt.models import Translator
 from robust_mt.training.processes import across_processes, on_main

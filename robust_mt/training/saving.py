@@ -12,12 +12,12 @@ from torch import nn
 from transformers import Seq2SeqTrainer
 
 from robust_mt.errors import RobustMTError
-from robust_mt.losses.hook import LossHook
+from robust_mt.losses.hook import HOOK_WEIGHTS, LossHook
 from robust_mt.models import Translator
 from robust_mt.training.faults import writing
 from robust_mt.training.processes import together
 from robust_mt.training.sharding import Shards, whole
-from robust_mt.training.weights import HOOK_WEIGHTS, load_weights
+from robust_mt.training.weights import load_weights
 
 SCHEDULER = "scheduler.pt"
 

@@ -21,9 +21,9 @@ from robust_mt.data.lengths import check_columns, drop_too_long, measure
 from robust_mt.errors import RobustMTError
 from robust_mt.losses.hook import Batch, Losses, LossHook
 from robust_mt.models import load_translator
+from robust_mt.models.dropout import CheapDropout, dropout_rate
 from robust_mt.models.kernels import training_kernels
 from robust_mt.training.arguments import RobustTrainingArguments
-from robust_mt.training.dropout import CheapDropout, dropout_rate
 from robust_mt.training.faults import not_finite
 from robust_mt.training.interruption import spare_worker
 from robust_mt.training.meter import Meter

@@ -5,11 +5,11 @@ from typing import Any
 
 from robust_mt.data.batching import cut_batches
 from robust_mt.data.collator import collate_ids
-from robust_mt.evaluation.decoding import translate_texts
-from robust_mt.evaluation.inference import inference
+from robust_mt.decoding.engine import translate_texts
 from robust_mt.evaluation.metrics import corpus_score
 from robust_mt.losses.objective import Objective
 from robust_mt.models import Translator
+from robust_mt.models.inference import inference
 from robust_mt.noise import Noise
 from robust_mt.training.processes import across_processes
 

@@ -10,8 +10,6 @@ from torch import nn
 
 from robust_mt.errors import RobustMTError
 
-HOOK_WEIGHTS = "loss_hook.safetensors"
-
 
 def trains_in_half(model: nn.Module) -> bool:
     """`from_pretrained` keeps a checkpoint's half precision, in which most updates would round to nothing."""

@@ -12,9 +12,9 @@ from sacrebleu.metrics import BLEU
 
 from robust_mt import files
 from robust_mt.cli import main
+from robust_mt.decoding.engine import Engine
 from robust_mt.errors import RobustMTError
 from robust_mt.evaluation import Report, conditions, evaluate_robustness, translate_texts
-from robust_mt.evaluation.decoding import Engine
 from robust_mt.models import load_translator
 from tests.toy import toy_pairs
 

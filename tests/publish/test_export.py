@@ -45,7 +45,7 @@ def test_other_families_pass_the_check(family, tiny_model, tmp_path):
 
 @pytest.mark.parametrize("quantization", [None, "int8"])
 def test_an_export_that_differs_is_not_kept(quantization, tiny_model, tmp_path, monkeypatch):
-    from robust_mt.evaluation.ctranslate2 import convert
+    from robust_mt.decoding.ctranslate2 import convert
 
     def convert_another(translator, folder, quantization):
         model = copy.deepcopy(translator.model)
@@ -53,7 +53,7 @@ def test_an_export_that_differs_is_not_kept(quantization, tiny_model, tmp_path, 
             model.model.decoder.layers[-1].final_layer_norm.weight.neg_()
         convert(Translator("another", model, translator.codec), folder, quantization)
 
-    monkeypatch.setattr("robust_mt.evaluation.ctranslate2.convert", convert_another)
+    monkeypatch.setattr("robust_mt.decoding.ctranslate2.convert", convert_another)
     with pytest.raises(RobustMTError, match="not kept"):
         export_model(tiny_model("marian"), tmp_path / "out", quantization=quantization, texts=["the dog"])
     assert not list(tmp_path.iterdir())

@@ -4,7 +4,7 @@ import pytest
 from datasets import Dataset
 
 from robust_mt import RobustMTError
-from robust_mt.evaluation.decoding import Translation
+from robust_mt.decoding.engine import Translation
 from robust_mt.training import own_targets
 
 

@@ -13,7 +13,7 @@ import sacrebleu
 import yaml
 
 from robust_mt import cli, load_noise, load_translator, robustify
-from robust_mt.evaluation.decoding import translate_texts
+from robust_mt.decoding.engine import translate_texts
 from robust_mt.noise import fit_noise
 from tests.toy import toy_pairs
 from tests.training.runs import RECIPE, Steps, assert_identical, on, run, saved_weights, write_pairs
@@ -109,7 +109,7 @@ def test_the_model_translates_with_stock_transformers_alone(toy):
 
 
 def test_a_finished_run_is_neither_trained_nor_decoded_again(toy, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr("robust_mt.evaluation.decoding.Engine.generate", lambda *_: pytest.fail("decoded"))
+    monkeypatch.setattr("robust_mt.decoding.engine.Engine.generate", lambda *_: pytest.fail("decoded"))
     assert cli.main(toy.command) == 0
     assert capsys.readouterr().out == toy.out
     steps = Steps()

@@ -5,7 +5,7 @@ import torch
 from transformers import AutoModelForSeq2SeqLM
 
 from robust_mt import RobustMTError, load_translator
-from robust_mt.evaluation.decoding import translate_texts
+from robust_mt.decoding.engine import translate_texts
 from robust_mt.training.validation import HybridValidation
 from tests import reference
 from tests.tiny import FAMILIES
@@ -142,7 +142,7 @@ def test_disk_use_does_not_grow_with_the_number_of_stages(marian, tmp_path):
 
 
 def test_without_references_the_original_supplies_the_targets(marian, tmp_path, monkeypatch):
-    monkeypatch.setattr("robust_mt.evaluation.decoding.output_limit", lambda *_: 6)
+    monkeypatch.setattr("robust_mt.decoding.engine.output_limit", lambda *_: 6)
     sources, pairs = [source for source, _ in toy_pairs(40)], []
     watch = on("train_begin", lambda *_, train_dataloader, **__: pairs.extend(train_dataloader.dataset.pairs))
     recipe = {**RECIPE, "stages": None, "objective": "kl(teacher, noised)", "trainable": "encoder"}

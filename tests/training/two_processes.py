@@ -17,7 +17,7 @@ from accelerate.utils import gather_object
 from transformers import AutoModelForSeq2SeqLM
 
 from robust_mt import RobustMTError, load_translator
-from robust_mt.evaluation.decoding import translate_texts
+from robust_mt.decoding.engine import translate_texts
 from robust_mt.evaluation.metrics import corpus_score
 from robust_mt.training import run_folder
 from robust_mt.training.methods import build_validation

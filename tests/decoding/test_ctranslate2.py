@@ -2,9 +2,9 @@ import pytest
 
 ctranslate2 = pytest.importorskip("ctranslate2")
 
+from robust_mt.decoding.ctranslate2 import CTranslate2Engine, convert  # noqa: E402
 from robust_mt.errors import RobustMTError  # noqa: E402
 from robust_mt.evaluation import evaluate_robustness, translate_texts  # noqa: E402
-from robust_mt.evaluation.ctranslate2 import CTranslate2Engine, convert  # noqa: E402
 from robust_mt.models import load_translator  # noqa: E402
 from tests.tiny import FAMILIES  # noqa: E402
 from tests.toy import toy_pairs  # noqa: E402

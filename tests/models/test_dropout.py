@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch.nn.functional import dropout
 
-from robust_mt.training.dropout import CheapDropout, dropout_rate
+from robust_mt.models.dropout import CheapDropout, dropout_rate
 from tests import reference
 
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import torch
 
+from robust_mt.decoding.engine import Engine
+from robust_mt.decoding.search import end_tokens
 from robust_mt.errors import RobustMTError, unknown
-from robust_mt.evaluation.decoding import Engine
-from robust_mt.evaluation.search import end_tokens
 from robust_mt.models import Translator
 from robust_mt.models.quiet import quietly
 

@@ -1,3 +1,5 @@
+"""Fixtures: tiny models that have learnt the toy task, and its test files."""
+
 import copy
 from functools import cache
 

@@ -4,10 +4,10 @@ import pytest
 import torch
 from peft import LoraConfig, get_peft_model
 
+from robust_mt.decoding.engine import Engine, output_limit, translate_texts
+from robust_mt.decoding.search import settle
+from robust_mt.decoding.splitting import join_parts, split_text
 from robust_mt.errors import RobustMTError
-from robust_mt.evaluation.decoding import Engine, output_limit, translate_texts
-from robust_mt.evaluation.search import settle
-from robust_mt.evaluation.splitting import join_parts, split_text
 from robust_mt.models import Translator, load_translator
 from tests.tiny import FAMILIES
 from tests.toy import toy_pairs

@@ -7,12 +7,12 @@ from typing import NamedTuple
 from tqdm.auto import tqdm
 
 from robust_mt.data.batching import cut_batches
+from robust_mt.decoding.search import end_tokens, search
+from robust_mt.decoding.splitting import join_parts, split_text
 from robust_mt.errors import RobustMTError, unknown
-from robust_mt.evaluation.inference import AUTOCAST_TYPES, inference
-from robust_mt.evaluation.search import end_tokens, search
-from robust_mt.evaluation.splitting import join_parts, split_text
 from robust_mt.models import Codec, Translator
-from robust_mt.models.precision import choose_precision
+from robust_mt.models.inference import inference
+from robust_mt.models.precision import AUTOCAST_TYPES, choose_precision
 
 MAX_BEAMS = 32
 # Settings whose logits processors keep something for each row, so that no row may leave the batch.
@@ -141,7 +141,7 @@ class Engine:
 
 def engine_class(name: str) -> type[Engine]:
     if name == "ctranslate2":
-        from robust_mt.evaluation.ctranslate2 import CTranslate2Engine
+        from robust_mt.decoding.ctranslate2 import CTranslate2Engine
 
         return CTranslate2Engine
     if name != Engine.name:

@@ -1,0 +1,1 @@
+"""Texts in, translations out: for validation, own targets, attacks, the report and `translate`."""
