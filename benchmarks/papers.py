@@ -37,13 +37,13 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "authentic-first": {"recipe": "data-switch", "first_stage": "authentic"},
     # A control: each stage restarts the optimizer from the best checkpoint, which might help by itself.
     "indisc-in-stages": {"recipe": "indisc", "num_stages": STAGES},
+    "advgen": {"advgen_lm_warmup_tokens": 1_000_000},
 }
 
 BATCHES = {"max_tokens": 1024, "max_valid_pairs": 500}
-# The same for every stage of all the papers' methods.
-OPTIMIZER = {"lr_scheduler_type": "linear", "warmup_steps": 0.1, "label_smoothing_factor": 0.1}
-OPTIMIZER |= {"adam_beta2": 0.98, "adam_epsilon": 1e-9}
-BASE_RATE, CONTINUED_RATE = 2e-3, 5e-4
+# The same for every stage of all the papers' methods. The rate is the authors' own for IWSLT14.
+OPTIMIZER = {"learning_rate": 5e-4, "lr_scheduler_type": "linear", "warmup_steps": 0.1}
+OPTIMIZER |= {"label_smoothing_factor": 0.1, "adam_beta2": 0.98, "adam_epsilon": 1e-9}
 
 
 def train(name: str, model: str | Path, args: argparse.Namespace, **settings: Any) -> None:
@@ -61,14 +61,13 @@ def train(name: str, model: str | Path, args: argparse.Namespace, **settings: An
 
 
 def train_base(args: argparse.Namespace) -> None:
-    settings = BATCHES | OPTIMIZER | {"learning_rate": BASE_RATE, "max_steps": args.base_steps}
-    train("base", "scratch:small", args, recipe="plain", **settings)
+    train("base", "scratch:small", args, recipe="from-scratch", max_steps=args.base_steps, **BATCHES)
 
 
 def continue_base(method: str, seed: int, args: argparse.Namespace) -> None:
     settings = BATCHES | {"recipe": method, "seed": seed, "max_steps": args.steps}
     if method != "robust":
-        settings |= OPTIMIZER | {"learning_rate": CONTINUED_RATE, "eval_steps": -(-args.steps // 10)}
+        settings |= OPTIMIZER | {"eval_steps": -(-args.steps // 10)}
     settings |= VARIANTS.get(method, {}) | {"keep_stages": STAGES if method in ORDERS else 1}
     train(f"{method}-{seed}", args.output_dir / "base" / "model", args, **settings)
 
@@ -86,15 +85,16 @@ def comparisons(folder: Path) -> dict[str, tuple[dict[str, Path], list[str], lis
             f"{order} {s['stage']}": folder / f"{order}-1" / s["checkpoint"] for s in summary["stages"]
         }
     return {
-        **{f"methods-{seed}": (models(MAIN, seed) | base, ["paper"], RATIOS) for seed in SEEDS},
-        **{
-            f"against-indisc-{s}": (models(["indisc", "data-switch", "plain"], s), ["paper"], [0.1])
-            for s in SEEDS
-        },
-        "ablations": (models(["data-switch", *ABLATIONS]), ["paper"], [0.1]),
+        **{f"against-plain-{seed}": (models(MAIN, seed) | base, ["paper"], RATIOS) for seed in SEEDS},
+        **{f"against-indisc-{s}": (models(["indisc", *MAIN], s) | base, ["paper"], [0.1]) for s in SEEDS},
+        "ablations": (models(["data-switch", *ABLATIONS, "plain"]), ["paper"], [0.1]),
         "kinds-of-noise": (models(["data-switch", *OPERATIONS]), ["paper", *OPERATIONS], [0.1]),
         "stages": (base | stages, ["paper"], [0.1]),
-        "default-recipe": (base | models(["robust", "plain", "data-switch"]), ["realistic", "paper"], [0.2]),
+        "default-recipe": (
+            base | models(["robust", "plain", "data-switch"]),
+            ["realistic", "typos", "paper"],
+            [0.2],
+        ),
     }
 
 
@@ -110,8 +110,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--output-dir", type=Path, required=True)
-    parser.add_argument("--base-steps", type=int, default=5000)
-    parser.add_argument("--steps", type=int, default=1500, help="of each method")
+    parser.add_argument("--base-steps", type=int, default=4000)
+    parser.add_argument("--steps", type=int, default=1200, help="of each method")
     parser.add_argument("--jobs", type=int, default=2, help="runs side by side, which share the cores")
     args = parser.parse_args()
     runs = [(method, seed) for seed in SEEDS for method in MAIN]

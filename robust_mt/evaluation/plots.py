@@ -60,16 +60,20 @@ def ratio_chart(curves: Sequence[tuple[str, np.ndarray]], title: str, top: float
     return image(axes)
 
 
+def density(values: Sequence[float], grid: np.ndarray) -> np.ndarray:
+    """A Gaussian kernel with Scott's bandwidth, mirrored at zero, since no distance is negative."""
+    width = max(float(np.std(values)) * len(values) ** -0.2, grid[1])
+    offsets = (grid[:, None] - np.concatenate([values, np.negative(values)])) / width
+    return np.exp(-(offsets**2) / 2).sum(axis=1) / (len(values) * width * np.sqrt(2 * np.pi))
+
+
 def density_chart(samples: Sequence[tuple[str, Sequence[float]]]) -> str:
     axes = new_axes("SSR distance", "Density")
     grid = np.linspace(0, max(max(values) for _, values in samples) * 1.1 or 1, 120)
     for shade, values in samples:
-        # A Gaussian kernel with Scott's bandwidth, mirrored at zero, since no distance is negative.
-        width = max(float(np.std(values)) * len(values) ** -0.2, grid[1])
-        offsets = (grid[:, None] - np.concatenate([values, np.negative(values)])) / width
-        density = np.exp(-(offsets**2) / 2).sum(axis=1) / (len(values) * width * np.sqrt(2 * np.pi))
-        axes.fill_between(grid, density, color=shade, alpha=0.15, linewidth=0)
-        axes.plot(grid, density, color=shade, linewidth=2)
+        heights = density(values, grid)
+        axes.fill_between(grid, heights, color=shade, alpha=0.15, linewidth=0)
+        axes.plot(grid, heights, color=shade, linewidth=2)
     axes.set(xlim=(0, grid[-1]), ylim=(0, None))
     return image(axes)
 

@@ -30,6 +30,7 @@ logger = logging.getLogger(__name__)
 
 SCRATCH = "scratch:"
 VOCABULARY_PAIRS = 1_000_000
+SLOWEST_FOR_A_NEW_MODEL = 2e-4
 
 
 @dataclass(frozen=True)
@@ -126,7 +127,13 @@ def _new_model(recipe: Recipe, shape: str, corpora: list[Corpus]) -> Translator:
     ):
         raise RobustMTError(
             "A new model has nothing to teach, and no weights worth freezing. "
-            "Give a recipe that trains all of it on references, such as data-switch or plain."
+            "Give a recipe that trains all of it on references, such as from-scratch."
+        )
+    if (rate := max(kind.get("learning_rate", 0) for kind in recipe.kinds)) < SLOWEST_FOR_A_NEW_MODEL:
+        logger.warning(
+            "A learning rate of %g suits a pretrained model, and a new one will learn little. "
+            "Give --learning-rate 5e-4, or use the recipe from-scratch.",
+            rate,
         )
     samples = [corpus.pairs[:: len(corpus.pairs) // VOCABULARY_PAIRS + 1] for corpus in corpora]
     sources, targets = (
