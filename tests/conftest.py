@@ -1,3 +1,4 @@
+import os
 from functools import cache
 from pathlib import Path
 
@@ -20,11 +21,10 @@ def tiny_model(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def shared_data():
-    folder = Path(__file__).resolve().parents[2] / "shared" / "data"
-    if not folder.is_dir():
-        pytest.skip("needs the corpora in ../shared/data")
-    return folder
+def corpora():
+    if not (folder := os.environ.get("ROBUST_MT_DATA")):
+        pytest.skip("needs ROBUST_MT_DATA: a folder with the corpora of docs/results.md")
+    return Path(folder).resolve()
 
 
 @pytest.fixture(scope="session", autouse=True)

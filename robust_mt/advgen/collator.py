@@ -77,7 +77,7 @@ class AdvGenCollator:
         step = examples[0].get("step")
         when = tuple(example["source"] for example in examples) if step is None else step
         seeds = [(self.clean.seed, self.clean.stage, when, e.get("index", n)) for n, e in enumerate(examples)]
-        chosen = list(map(self.clean.is_noised, seeds))
+        chosen = [self.clean.is_noised(seed) for seed in seeds]
         for side, ratio in zip(SIDES, (batch["noise_ratio"], self.settings.advgen_target_ratio), strict=True):
             editable = self.editable[side](*tokens_of(batch, side))
             draws = self._draw(editable, [ratio * c for c in chosen], [generator(s, side) for s in seeds])

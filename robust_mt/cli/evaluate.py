@@ -8,6 +8,7 @@ from typing import Any
 from robust_mt.cli.options import add_data_options, add_model_options
 from robust_mt.cli.translate import add_decoding_options
 from robust_mt.evaluation import DEFAULT_NOISE, DEFAULT_RATIOS
+from robust_mt.layout import REPORT_PAGE
 
 logger = logging.getLogger(__name__)
 
@@ -55,6 +56,6 @@ def run(args: argparse.Namespace) -> None:
     }
     print(evaluate_robustness(options.pop("model"), **options))
     if args.output_dir:
-        logger.info(f"The report is in {Path(args.output_dir, 'report.html')}")
+        logger.info(f"The report is in {Path(args.output_dir, REPORT_PAGE)}")
     else:
         logger.info("For the full report and the translations, give --output-dir.")

@@ -6,6 +6,7 @@ from typing import Any
 import yaml
 
 from robust_mt.errors import RobustMTError
+from robust_mt.layout import REPORT_PAGE
 from robust_mt.training.keys import fields_of, run_keys
 from robust_mt.training.recipe import DEFAULT_RECIPE, Recipe, load_recipe, recipe_names
 from robust_mt.training.settings import RunSettings, StageSettings
@@ -48,7 +49,7 @@ def flag_settings(args: argparse.Namespace) -> dict[str, Any]:
     for name, kind in run_keys().items():
         if name not in args:
             continue
-        settings[name] = value = getattr(args, name)
+        settings[name] = value = "null" if getattr(args, name) == ["null"] else getattr(args, name)
         nested = name == "alpha" or "dict" in str(kind) or "list" in str(kind)
         if value == "null" or (nested and isinstance(value, str) and value.startswith(("{", "["))):
             try:
@@ -67,7 +68,7 @@ def train_and_tell(recipe: Any, settings: dict[str, Any], **objects: Any) -> Non
     run = robustify(recipe=recipe, **settings | objects)
     if run.report is not None:
         print(f"\n{run.report.table()}\n\n{run.report.verdict}\n")
-        print(f"Model:  {run.model_dir}\nReport: {run.output_dir / 'report.html'}")
+        print(f"Model:  {run.model_dir}\nReport: {run.output_dir / REPORT_PAGE}")
 
 
 def run(args: argparse.Namespace) -> None:

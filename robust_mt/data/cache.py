@@ -36,9 +36,9 @@ def cached_pairs(name: str, key: object, read: Reader, alias: object = None) -> 
     key, under which `recall` finds whatever was read last.
     """
     try:
-        _folder().mkdir(parents=True, exist_ok=True)
+        cache_folder().mkdir(parents=True, exist_ok=True)
         if key is None:
-            return _open(_write(name, read, _folder() / f"{uuid.uuid4().hex}.partial"))
+            return _open(_write(name, read, cache_folder() / f"{uuid.uuid4().hex}.partial"))
         path = _record_path(key)
         # One rank reads; the others wait here and then find its record.
         with FileLock(path.with_suffix(".lock")):
@@ -51,7 +51,7 @@ def cached_pairs(name: str, key: object, read: Reader, alias: object = None) -> 
             return entry
     except OSError as error:
         raise RobustMTError(
-            f"Cannot write the cache of {name} in {_folder()}: {error.strerror or error}. "
+            f"Cannot write the cache of {name} in {cache_folder()}: {error.strerror or error}. "
             "Make room there, or set HF_DATASETS_CACHE to another folder."
         ) from error
 
@@ -64,17 +64,17 @@ def recall(key: object) -> Entry | None:
         return None
 
 
-def _folder() -> Path:
+def cache_folder() -> Path:
     return Path(datasets.config.HF_DATASETS_CACHE) / "robust_mt"
 
 
 def _record_path(key: object) -> Path:
     # Another release may read the same file differently.
-    return _folder() / f"{hashlib.sha256(json.dumps([__version__, key]).encode()).hexdigest()[:32]}.json"
+    return cache_folder() / f"{hashlib.sha256(json.dumps([__version__, key]).encode()).hexdigest()[:32]}.json"
 
 
 def _open(record: dict[str, Any]) -> Entry:
-    path = _folder() / record["fingerprint"] / "pairs.arrow"
+    path = cache_folder() / record["fingerprint"] / "pairs.arrow"
     if path.stat().st_size != record["bytes"]:
         raise ValueError(f"{path} is incomplete.")
     pairs = datasets.Dataset(MemoryMappedTable.from_file(str(path)), fingerprint=record["fingerprint"])
@@ -97,7 +97,7 @@ def _write(name: str, read: Reader, partial: Path) -> dict[str, Any]:
                 digest.update("\n".join([*chain.from_iterable(batch), ""]).encode())
                 progress.update(len(batch))
         fingerprint, size = digest.hexdigest()[:32], partial.stat().st_size
-        path = _folder() / fingerprint / "pairs.arrow"
+        path = cache_folder() / fingerprint / "pairs.arrow"
         path.parent.mkdir(exist_ok=True)
         # Another run may have the file mapped, which on a network disk would not survive replacing it.
         if not path.exists() or path.stat().st_size != size:

@@ -1,7 +1,7 @@
 """Pairs of texts in, a batch of clean and noised views out."""
 
 import random
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -62,19 +62,22 @@ class CurriculumNoiseCollator:
             return batch
 
         seeds = [(*seed, step, example.get("index", row)) for row, example in enumerate(examples)]
-        ratios = [ratio if self.is_noised(seed) else 0.0 for seed in seeds]
-        if isinstance(self.noise, TokenNoise):
-            noised = list(map(self.noise.source, sources, ratios, seeds))
-            prefixes = [self.codec.decoder_input(ids) for ids in map(self.noise.target, targets, seeds)]
+
+        def some(change: Callable[[Any, Seed], Any], rows: list[Any]) -> list[Any]:
+            return [change(row, s) if self.is_noised(s) else row for row, s in zip(rows, seeds, strict=True)]
+
+        if isinstance(noise := self.noise, TokenNoise):
+            noised = some(lambda ids, seed: noise.source(ids, ratio, seed), sources)
+            prefixes = list(map(self.codec.decoder_input, some(noise.target, targets)))
             batch["noised_decoder_input_ids"] = self.codec.pad(prefixes)[0]
         else:
-            noised = self.codec.encode_source(list(map(self.noise, texts, ratios, seeds)))
+            noised = self.codec.encode_source(some(lambda text, seed: noise(text, ratio, seed), texts))
         # Noise can push a source past the model's limit. Cutting it would teach the model to invent the rest.
         noised = [n if len(n) <= self.codec.max_length else s for n, s in zip(noised, sources, strict=True)]
         batch["noised_input_ids"], batch["noised_attention_mask"] = self.codec.pad(noised)
         return batch
 
-    def is_noised(self, seed: Seed) -> bool:
+    def is_noised(self, seed: tuple[Any, ...]) -> bool:
         return self.probability == 1 or random.Random(repr((*seed, "mix"))).random() < self.probability
 
     def noised_only(self, examples: Examples) -> dict[str, Any]:

@@ -6,10 +6,8 @@ copies it. These functions read the table in bulk instead, so they are as quick 
 
 import logging
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
-import datasets
 import numpy as np
 import pyarrow as pa
 from datasets import Dataset
@@ -19,6 +17,7 @@ from filelock import FileLock
 from numpy.typing import NDArray
 from tqdm.auto import tqdm
 
+from robust_mt.data.cache import cache_folder
 from robust_mt.errors import RobustMTError
 from robust_mt.files import replacing
 from robust_mt.models import Codec
@@ -76,7 +75,7 @@ def _cached_count(pairs: Dataset, codec: Codec) -> NDArray[np.int32]:
     vocabulary = sorted(codec.tokenizer.get_vocab().items())
     tokenizer = repr((type(codec.tokenizer).__name__, vocabulary, codec.source_frame, codec.target_frame))
     key = Hasher.hash((pairs._fingerprint, len(pairs.data), tokenizer))
-    path = Path(datasets.config.HF_DATASETS_CACHE, "robust_mt", f"lengths-{key}.npy")
+    path = cache_folder() / f"lengths-{key}.npy"
     path.parent.mkdir(parents=True, exist_ok=True)
     # One process counts; the others wait here and then find its file.
     with FileLock(path.with_suffix(".lock")):

@@ -8,6 +8,7 @@ from typing import Any
 
 from robust_mt.data.corpus import Corpus, read_corpus, several
 from robust_mt.errors import RobustMTError
+from robust_mt.evaluation.labels import condition_label
 from robust_mt.evaluation.metrics import corpus_score
 from robust_mt.models import Translator
 from robust_mt.noise import load_noise
@@ -55,7 +56,7 @@ class Condition:
 
     @property
     def label(self) -> str:
-        return f"{self.noise} {self.ratio:g}" if self.ratio else "as given"
+        return condition_label(self.noise, self.ratio)
 
 
 def distinct_names(names: Iterable[str], pattern: str = "{} ({})") -> list[str]:

@@ -10,12 +10,13 @@ from robust_mt.errors import RobustMTError
 from robust_mt.evaluation.conditions import Condition, EvalSet, distinct_names
 from robust_mt.evaluation.scoring import Outputs
 from robust_mt.files import write_text
+from robust_mt.layout import REPORT, REPORT_PAGE
 
 GENERATOR = "robust-mt"
 # Both reports name their generator at the top, which tells them from a user's files of the same name.
 MARKS = {
-    "report.json": f'"generator": "{GENERATOR}"',
-    "report.html": f'name="generator" content="{GENERATOR}"',
+    REPORT: f'"generator": "{GENERATOR}"',
+    REPORT_PAGE: f'name="generator" content="{GENERATOR}"',
 }
 # The list of the files in outputs/ that a report wrote, and so may replace.
 INDEX = "outputs/.index"
@@ -76,7 +77,7 @@ def check_folder(folder: Path, with_training: bool) -> None:
         content = path.read_bytes() if path.is_file() else b""
         if mark.encode() not in content[:500]:
             raise refusal(path)
-        if not with_training and name == "report.json" and b'\n  "training": {' in content:
+        if not with_training and name == REPORT and b'\n  "training": {' in content:
             raise refusal(path, "is the report of a training run")
     outputs = folder / "outputs"
     if (

@@ -7,8 +7,9 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from robust_mt.evaluation import plots
-from robust_mt.evaluation.metrics import TITLES
-from robust_mt.evaluation.verdict import WHERE, judged_metrics, outcome, signed
+from robust_mt.evaluation.bootstrap import MIN_DIFFERENT
+from robust_mt.evaluation.labels import TITLES, condition_label, signed
+from robust_mt.evaluation.verdict import WHERE, judged_metrics, outcome
 from robust_mt.languages import language_name
 
 Entry = dict[str, Any]
@@ -111,10 +112,12 @@ def render_page(data: Entry, examples: list[Entry]) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {"number": number, "signed": signed, "language": language_name, "grouped": grouped}
+    environment.globals["condition_label"] = condition_label
     colours = {model: plots.colour(index, len(data["models"])) for index, model in enumerate(data["models"])}
     return environment.get_template("report.html.j2").render(
         data,
         titles=TITLES,
+        min_different=MIN_DIFFERENT,
         colours=colours,
         tiles=tiles(data),
         noise_sections=noise_sections(data, colours),

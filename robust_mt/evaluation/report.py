@@ -7,10 +7,11 @@ from typing import Any
 
 from robust_mt import __version__
 from robust_mt.evaluation.folder import GENERATOR, check_folder, write_outputs
-from robust_mt.evaluation.metrics import TITLES
+from robust_mt.evaluation.labels import TITLES, condition_label, signed
 from robust_mt.evaluation.page import render_page
-from robust_mt.evaluation.verdict import judge, signed
+from robust_mt.evaluation.verdict import judge
 from robust_mt.files import write_text
+from robust_mt.layout import REPORT, REPORT_PAGE
 
 FORMAT_VERSION = 1
 
@@ -53,8 +54,7 @@ class Report:
         per_model = len(self.scores) // len(self.data["models"])
         for position in range(per_model):
             for number, row in enumerate(self.scores[position::per_model]):
-                noise = f"{row['noise']} {row['ratio']:g}" if row["ratio"] else "as given"
-                heading = ["", ""] if number else [row["test"], noise]
+                heading = ["", ""] if number else [row["test"], condition_label(row["noise"], row["ratio"])]
                 lines.append([*heading, *[row["model"]] * several, *(cell(row, name) for name in names)])
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         text = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
@@ -71,8 +71,8 @@ class Report:
         check_folder(folder, with_training=self.data["training"] is not None)
         page = render_page(self.data, self.examples)
         write_outputs(folder, self.files)
-        write_text(folder / "report.html", page)
-        write_text(folder / "report.json", json.dumps(self.data, indent=2, ensure_ascii=False) + "\n")
+        write_text(folder / REPORT_PAGE, page)
+        write_text(folder / REPORT, json.dumps(self.data, indent=2, ensure_ascii=False) + "\n")
 
     def __str__(self) -> str:
         cautions = (f"Note: {caution}" for caution in self.data["cautions"])

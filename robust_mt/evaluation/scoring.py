@@ -5,7 +5,8 @@ from typing import Any
 
 from robust_mt.evaluation.bootstrap import Bootstrap, Estimate, compare, mean
 from robust_mt.evaluation.conditions import Condition, EvalSet
-from robust_mt.evaluation.metrics import METRICS, TITLES, Consistency, Scorer
+from robust_mt.evaluation.labels import METRICS, TITLES
+from robust_mt.evaluation.metrics import Consistency, Scorer
 
 # Each model's outputs in each condition. The first model is the one that the others are compared with.
 Outputs = dict[str, dict[Condition, list[str]]]

@@ -11,10 +11,11 @@ from robust_mt.evaluation.conditions import Condition
 from robust_mt.models import Codec
 
 WORD = regex.compile(r"[\p{L}\p{M}]+")
+SPAN = 10
 
 
-def most_repeats(text: str, span: int = 10) -> int:
-    return max(Counter(text[i : i + span] for i in range(len(text) - span + 1)).values(), default=1)
+def most_repeats(text: str) -> int:
+    return max(Counter(text[i : i + SPAN] for i in range(len(text) - SPAN + 1)).values(), default=1)
 
 
 def loops(source: str, output: str) -> bool:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from robust_mt.evaluation.metrics import METRICS, TITLES
+from robust_mt.evaluation.labels import METRICS, TITLES, signed
 
 Entry = dict[str, Any]
 
@@ -28,11 +28,6 @@ SMALL_TEST = 100
 
 def listed(items: list[str], last: str) -> str:
     return f"{', '.join(items[:-1])}{last}{items[-1]}" if len(items) > 1 else items[0]
-
-
-def signed(change: float) -> str:
-    """A change that rounds to nothing has no sign."""
-    return f"{change:+.1f}" if round(change, 1) else "0.0"
 
 
 def judged_metrics(entry: Entry) -> list[str]:

@@ -16,19 +16,16 @@ from transformers import (
 )
 
 from robust_mt.errors import RobustMTError
+from robust_mt.layout import ADAPTER_CONFIG, CONFIG_KEY, DIRECTION_FILE, MODEL
 from robust_mt.models.adapters import merge
-from robust_mt.models.direction import CONFIG_KEY
 from robust_mt.models.quiet import quietly
-from robust_mt.models.translator import DIRECTION_FILE
-
-ADAPTER_CONFIG = "adapter_config.json"
 
 
 def find_checkpoint(model: str | Path) -> str | Path:
     """The folder that holds the checkpoint (a run's is its `model/`), or else the Hub id, as a string."""
     path = Path(model).expanduser()
     if path.is_dir():
-        for folder in path, path / "model":
+        for folder in path, path / MODEL:
             if (folder / "config.json").is_file() or (folder / ADAPTER_CONFIG).is_file():
                 return folder
         raise RobustMTError(
@@ -48,7 +45,7 @@ def short_name(location: str | Path) -> str:
     if not location or (isinstance(location, str) and _is_hub_id(location) and not path.exists()):
         return str(location)
     path = path.resolve()
-    return path.parent.name if path.name == "model" else path.name
+    return path.parent.name if path.name == MODEL else path.name
 
 
 def require_encoder_decoder(config: PreTrainedConfig, name: str | Path) -> None:

@@ -8,11 +8,11 @@ from transformers import ByT5Tokenizer, MarianTokenizer, PreTrainedConfig, PreTr
 
 from robust_mt.errors import RobustMTError
 from robust_mt.languages import base_language, language_name
+from robust_mt.layout import CONFIG_KEY
 from robust_mt.models.codes import check_code, is_one_language, match_code, same_language
 
 logger = logging.getLogger(__name__)
 
-CONFIG_KEY = "robust_mt"
 T5_FAMILY = {"t5", "mt5", "umt5", "longt5"}
 MARIAN_TAG = re.compile(r">>([\w-]+)<<")
 MADLAD_TAG = re.compile(r"<2([a-z]{2,3}(?:_\w+)?)>")

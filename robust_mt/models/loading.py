@@ -7,10 +7,11 @@ import torch
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from robust_mt.errors import RobustMTError
+from robust_mt.layout import CONFIG_KEY
 from robust_mt.models.checkpoints import find_checkpoint, read_checkpoint, require_encoder_decoder, short_name
 from robust_mt.models.codec import Codec
 from robust_mt.models.codes import same_language
-from robust_mt.models.direction import CONFIG_KEY, choose_direction
+from robust_mt.models.direction import choose_direction
 from robust_mt.models.quiet import quietly
 from robust_mt.models.translator import Translator
 

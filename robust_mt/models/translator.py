@@ -6,14 +6,11 @@ from pathlib import Path
 
 from transformers import PreTrainedModel
 
+from robust_mt.layout import CONFIG_KEY, DIRECTION_FILE
 from robust_mt.models.adapters import merged_copy
 from robust_mt.models.codec import Codec
-from robust_mt.models.direction import CONFIG_KEY
 from robust_mt.models.network import Network
 from robust_mt.models.quiet import quietly
-
-# An adapter has no config of the model's to keep its direction in.
-DIRECTION_FILE = "direction.json"
 
 
 @dataclass

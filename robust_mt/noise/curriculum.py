@@ -3,8 +3,11 @@
 from dataclasses import dataclass
 from math import sqrt
 
-from robust_mt.errors import RobustMTError, unknown
+from robust_mt.errors import unknown
 from robust_mt.noise.base import Seed, check_ratio, generator
+
+# The paper refreshes R(t) every 10,000 of 200,000 steps.
+REFRESHES = 20
 
 # name: (the bound grows during the stage, the ratio is sampled below the bound)
 SCHEDULES = {
@@ -21,25 +24,22 @@ class Curriculum:
 
     max_ratio: float
     schedule: str = "curriculum"
-    refreshes: int = 20
 
     def __post_init__(self) -> None:
         check_ratio(self.max_ratio)
         if self.schedule not in SCHEDULES:
             raise unknown("noise schedule", self.schedule, SCHEDULES)
-        if self.refreshes < 2:
-            raise RobustMTError(f"A curriculum needs at least 2 refreshes a stage, not {self.refreshes}.")
 
     def bound(self, step: int, total_steps: int) -> float:
         """R(t) = R_max * sqrt(t / T), with t as it stood at the last refresh. It is 0 before the first."""
         grows, _ = SCHEDULES[self.schedule]
         if not grows:
             return self.max_ratio
-        if total_steps < self.refreshes:
+        if total_steps < REFRESHES:
             # A refresh falls inside every step. Waiting for its end would leave a one-step stage clean.
             progress = (step + 1) / max(total_steps, 1)
         else:
-            progress = step * self.refreshes // total_steps / self.refreshes
+            progress = step * REFRESHES // total_steps / REFRESHES
         return self.max_ratio * sqrt(min(progress, 1))
 
     def ratio(self, step: int, total_steps: int, seed: Seed = 0) -> float:

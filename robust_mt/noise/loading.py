@@ -26,7 +26,9 @@ logger = logging.getLogger(__name__)
 PAPER = {"paper": list(EDITS), **{edit: [edit] for edit in EDITS}}
 # Users list what their own writers really do, so it should turn up often.
 LEXICON_HABIT = Habit(rate=0.5)
-_BUILT_IN = frozenset([*PAPER, *PRESETS, *OPERATIONS])
+BUILT_IN = frozenset([*PAPER, *PRESETS, *OPERATIONS])
+# These perturb tokens, so only training has them.
+TOKEN_NOISES = ("subword", "switchout", "advgen")
 
 
 def load_noise(
@@ -62,7 +64,7 @@ def register_operation(name: str, change: WordFunction, summary: str = "") -> No
 
     It must draw only from `rng`, and be defined at the top of a module if data-loader workers are to get it.
     """
-    if name in _BUILT_IN or not re.fullmatch(r"[\w-]+", name):
+    if name in BUILT_IN or not re.fullmatch(r"[\w-]+", name):
         raise RobustMTError(
             f"Cannot register {name!r}: choose an unused name of letters, digits and hyphens."
         )
@@ -102,23 +104,33 @@ def _tell_of_missing_lists(name: str, language: str | None) -> None:
     )
 
 
-def _weights(spec: object) -> dict[Any, float]:
+def _parts(spec: object) -> list[tuple[Any, Any]]:
     if isinstance(spec, Mapping):
-        given = list(spec.items())
-    elif isinstance(spec, Path) or (isinstance(spec, str) and isfile(spec)):  # noqa: PTH113 (a long mix is no error)
-        given = [(spec, 1)]
-    elif isinstance(spec, str):
-        cells = (cell.partition("=") for cell in spec.split(",") if cell.strip())
-        given = [(name.strip(), weight if equals else 1) for name, equals, weight in cells]
-    else:
+        return list(spec.items())
+    if isinstance(spec, Path) or (isinstance(spec, str) and isfile(spec)):  # noqa: PTH113 (a long mix is no error)
+        return [(spec, 1)]
+    if not isinstance(spec, str):
         raise RobustMTError(f"A noise is a name or a mix such as 'realistic=3,ocr=1', not {spec!r}.")
+    cells = (cell.partition("=") for cell in spec.split(",") if cell.strip())
+    return [(name.strip(), weight if equals else 1) for name, equals, weight in cells]
+
+
+def part_names(spec: object) -> list[str]:
+    """The names and paths in a noise setting. A part whose weight is no number counts whole, as its text."""
+    return [str(name) if _number(weight) >= 0 else f"{name}={weight}" for name, weight in _parts(spec)]
+
+
+def _number(weight: Any) -> float:
+    try:
+        return float(weight)
+    except (TypeError, ValueError):
+        return math.nan
+
+
+def _weights(spec: object) -> dict[Any, float]:
     weights: dict[Any, float] = {}
-    for name, weight in given:
-        try:
-            number = float(weight)
-        except (TypeError, ValueError):
-            number = math.nan
-        if not 0 <= number < math.inf:
+    for name, weight in _parts(spec):
+        if not 0 <= (number := _number(weight)) < math.inf:
             raise RobustMTError(f"The weight of the noise {name!r} must be 0 or more, not {weight!r}.")
         if number:
             weights[name] = weights.get(name, 0) + number

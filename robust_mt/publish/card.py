@@ -11,18 +11,18 @@ import jinja2
 from huggingface_hub import EvalResult, ModelCardData
 
 from robust_mt import __version__
+from robust_mt.evaluation.labels import METRICS, signed
 from robust_mt.files import write_text
 from robust_mt.languages import base_language, language_name
 from robust_mt.publish.citations import citations
 from robust_mt.publish.licence import base_licence
-from robust_mt.publish.run import FinishedRun, read_run
+from robust_mt.publish.run import FinishedRun, is_noised, read_run
 from robust_mt.publish.scrub import WITHHELD, bleu_signature, is_hub_dataset, public_recipe, public_scores
 
 logger = logging.getLogger(__name__)
 
 # The model's name until it has one on the Hub.
 UNNAMED = "path/to/model"
-METRICS = {"bleu": "BLEU", "chrf": "chrF"}
 STAMP = re.compile(r"\n<!-- robust-mt card \w+ -->\n\Z")
 
 
@@ -81,8 +81,8 @@ def render_card(run: FinishedRun, token: str | None = None) -> str:
         comparisons=_comparisons(scores),
         signature=bleu_signature(run),
         beams=run.report.get("settings", {}).get("num_beams"),
-        kinds=[_describe(recipe | stage) for stage in recipe.get("stages") or [{}]],
-        citations=citations(run.kinds),
+        kinds=list(map(_describe, run.kinds(recipe))),
+        citations=citations(run.kinds(run.recipe)),
         version=__version__,
     )
 
@@ -122,7 +122,7 @@ def _comparisons(scores: list[dict[str, Any]]) -> list[list[str]]:
                 if metric in before:
                     cells += [
                         f"{before[metric]:.1f}",
-                        f"{row[metric]:.1f} ({row[metric] - before[metric]:+.1f})",
+                        f"{row[metric]:.1f} ({signed(row[metric] - before[metric])})",
                     ]
                 else:
                     cells += ["", f"{row[metric]:.1f}"]
@@ -131,9 +131,9 @@ def _comparisons(scores: list[dict[str, Any]]) -> list[list[str]]:
 
 
 def _describe(kind: dict[str, Any]) -> list[str]:
-    noise = kind.get("noise", "")
+    noise = kind.get("noise", "") if is_noised(kind) else ""
     if isinstance(noise, dict):
         noise = ",".join(f"{name}={weight}" for name, weight in noise.items())
     objective = " ".join(kind.get("objective", "").split())
-    custom = noise == WITHHELD or kind.get("noise_like")
+    custom = noise == WITHHELD or (noise and kind.get("noise_like"))
     return [kind.get("name", "main"), objective and f"`{objective}`", "custom" if custom else noise]

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from robust_mt.noise.loading import PAPER
-from robust_mt.publish.scrub import noise_names
+from robust_mt.noise.loading import PAPER, part_names
+from robust_mt.publish.run import is_noised
 
 DATA_SWITCH = """@inproceedings{miao2022towards,
   title = {Towards Robust Neural Machine Translation with Iterative Scheduled Data-Switch Training},
@@ -27,16 +27,14 @@ SWITCHOUT = """@inproceedings{wang2018switchout,
 
 
 def citations(kinds: list[dict[str, Any]]) -> list[str]:
-    """BibTeX entries. A stage uses Miao et al. if it has their noise, their curriculum or their switching."""
-    cited = []
-    for kind in kinds:
-        noises = set(noise_names(kind.get("noise", "paper")))
+    """BibTeX entries. A run uses Miao et al. if it switches objectives, or has their noise or curriculum."""
+    cited = [DATA_SWITCH] * (len({kind.get("objective") for kind in kinds}) > 1)
+    for kind in filter(is_noised, kinds):
+        noises = set(part_names(kind.get("noise", "paper")))
         if "advgen" in noises:
             cited.append(ADVGEN)
         elif "switchout" in noises:
             cited.append(SWITCHOUT)
-        elif "noised" in kind.get("objective", "noised") and (
-            noises & {*PAPER, "subword"} or kind.get("noise_schedule") == "curriculum" or len(kinds) > 1
-        ):
+        elif noises & {*PAPER, "subword"} or kind.get("noise_schedule") == "curriculum":
             cited.append(DATA_SWITCH)
     return list(dict.fromkeys(cited))

@@ -39,9 +39,9 @@ def export_model(
         raise RobustMTError(f"{output_dir} is in use. Give a new or empty folder for the export.")
 
     from robust_mt.decoding.ctranslate2 import convert
+    from robust_mt.layout import DIRECTION_FILE
     from robust_mt.models import load_translator
     from robust_mt.models.quiet import quietly
-    from robust_mt.models.translator import DIRECTION_FILE
     from robust_mt.publish.agreement import check_export
 
     translator = load_translator(run_or_model_dir, **loading)

@@ -7,6 +7,7 @@ from typing import Any
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from huggingface_hub.repocard import metadata_load
 
+from robust_mt.layout import MODEL
 from robust_mt.publish.run import FinishedRun
 
 logger = logging.getLogger(__name__)
@@ -41,4 +42,4 @@ def _base_card(run: FinishedRun, token: str | None) -> str | Path | None:
     if not run.recipe.get("model"):
         return None
     base = Path(run.recipe["model"]).expanduser()
-    return next(filter(Path.is_file, [base / "model" / "README.md", base / "README.md"]), None)
+    return next(filter(Path.is_file, [base / MODEL / "README.md", base / "README.md"]), None)

@@ -9,8 +9,7 @@ from typing import Any
 import yaml
 
 from robust_mt.errors import RobustMTError
-
-ADAPTER_CONFIG = "adapter_config.json"
+from robust_mt.layout import ADAPTER_CONFIG, CONFIG_KEY, DIRECTION_FILE, MODEL, RECIPE, REPORT, SUMMARY
 
 
 @dataclass(frozen=True)
@@ -31,10 +30,15 @@ class FinishedRun:
     def is_adapter(self) -> bool:
         return (self.model_dir / ADAPTER_CONFIG).is_file()
 
-    @property
-    def kinds(self) -> list[dict[str, Any]]:
-        """Each kind of stage with all its settings."""
-        return [self.recipe | stage for stage in self.recipe.get("stages") or [{}]]
+    def kinds(self, recipe: dict[str, Any]) -> list[dict[str, Any]]:
+        """Each kind of stage that was trained, as set by `recipe`: the run's, or the public part."""
+        trained = {stage.get("name") for stage in self.summary.get("stages", [])}
+        stages = zip(self.recipe.get("stages") or [{}], recipe.get("stages") or [{}], strict=True)
+        return [recipe | shown for own, shown in stages if "name" not in own or own["name"] in trained]
+
+
+def is_noised(kind: dict[str, Any]) -> bool:
+    return "noised" in kind.get("objective", "noised")
 
 
 def read_run(folder: str | Path) -> FinishedRun:
@@ -42,17 +46,17 @@ def read_run(folder: str | Path) -> FinishedRun:
     folder = Path(folder).expanduser()
     if not folder.is_dir():
         raise RobustMTError(f"There is no folder {folder}. Give the --output-dir of a run.")
-    if folder.resolve().name == "model" and not (folder / "model").is_dir():
+    if folder.resolve().name == MODEL and not (folder / MODEL).is_dir():
         folder = folder.resolve().parent
-    model_dir = folder / "model"
+    model_dir = folder / MODEL
     if (model_dir / ADAPTER_CONFIG).is_file():
-        direction = read_mapping(model_dir / "direction.json")
+        direction = read_mapping(model_dir / DIRECTION_FILE)
     else:
-        direction = read_mapping(model_dir / "config.json").get("robust_mt", {})
+        direction = read_mapping(model_dir / "config.json").get(CONFIG_KEY, {})
     if not direction or not any(model_dir.glob("*.safetensors")):
         raise RobustMTError(f"{model_dir} is not a whole model that robust-mt saved. Give a run's folder.")
-    recipe = read_mapping(folder / "recipe.yaml", yaml.safe_load)
-    summary, report = read_mapping(folder / "summary.json"), read_mapping(folder / "report.json")
+    recipe = read_mapping(folder / RECIPE, yaml.safe_load)
+    summary, report = read_mapping(folder / SUMMARY), read_mapping(folder / REPORT)
     return FinishedRun(model_dir, direction, recipe, summary, report)
 
 

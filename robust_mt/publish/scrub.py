@@ -10,15 +10,14 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from robust_mt.noise.loading import PAPER
-from robust_mt.noise.operations import OPERATIONS
-from robust_mt.noise.profile import PRESETS
+from robust_mt.errors import RobustMTError
+from robust_mt.layout import HELD_OUT, SELECTED_ON
+from robust_mt.losses.formula import parse_formula
+from robust_mt.noise.loading import BUILT_IN, TOKEN_NOISES, part_names
 from robust_mt.publish.run import FinishedRun
 
 WITHHELD = "<withheld>"
-NUMBER = r"-?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
 WORD = re.compile(r"[A-Za-z][\w-]{0,39}")
-TERM = rf"\s*(?:(?:alpha|{NUMBER})\s*\*\s*)*\w+\([\w\s,]+\)\s*"
 HUB_DATASET = re.compile(r"([\w-]+)/[\w.-]+(?::[\w.-]*){0,2}")
 
 # Keys whose value is one of a few words.
@@ -31,16 +30,15 @@ CHOICES = {
 MARKED = {"noise", "noise_like", "lexicon", "source_prefix"}
 
 
-def noise_names(spec: Any) -> list[str]:
-    """The names in `realistic`, `realistic=3,ocr=1` or a mapping of weights."""
-    if isinstance(spec, dict):
-        return list(map(str, spec))
-    return [re.sub(rf"=\s*{NUMBER}\s*$", "", part).strip() for part in str(spec).split(",")]
-
-
 def is_built_in(noise: Any) -> bool:
-    known = {*PAPER, *PRESETS, *OPERATIONS, "subword", "switchout", "advgen"}
-    return set(noise_names(noise)) <= known and (not isinstance(noise, dict) or _is_numeric(noise))
+    return isinstance(noise, str | dict) and set(part_names(noise)) <= {*BUILT_IN, *TOKEN_NOISES}
+
+
+def _is_formula(objective: Any) -> bool:
+    try:
+        return bool(parse_formula(str(objective)))
+    except RobustMTError:
+        return False
 
 
 def _is_numeric(value: Any) -> bool:
@@ -60,7 +58,7 @@ def _is_public(key: str, value: Any, run: FinishedRun) -> bool:
     if key == "noise":
         return is_built_in(value)
     if key == "objective":
-        return bool(re.fullmatch(rf"{TERM}(?:\+{TERM})*", str(value)))
+        return _is_formula(value)
     if key == "model":
         return value == run.base_model or bool(re.fullmatch(r"scratch:[a-z-]+", str(value)))
     if key == "source_prefix":
@@ -96,10 +94,14 @@ def is_hub_dataset(name: str) -> bool:
     return match is not None and not Path(match[1]).exists()
 
 
+def _is_public_test(name: str) -> bool:
+    return name in (HELD_OUT, SELECTED_ON) or is_hub_dataset(name)
+
+
 def public_scores(run: FinishedRun) -> list[dict[str, Any]]:
     """The report's rows, numbers only. Test sets and noises named after the user's files get a number."""
     rows = run.report.get("scores", [])
-    tests = _aliases((row["test"] for row in rows), is_hub_dataset, "test set")
+    tests = _aliases((row["test"] for row in rows), _is_public_test, "test set")
     noises = _aliases((row["noise"] for row in rows if row["ratio"]), is_built_in, "custom noise")
     return [
         {

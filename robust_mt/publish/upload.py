@@ -8,8 +8,9 @@ from typing import Any
 import yaml
 
 from robust_mt.errors import RobustMTError
+from robust_mt.layout import ADAPTER_CONFIG, DIRECTION_FILE, RECIPE
 from robust_mt.publish.card import UNNAMED, edited_card, render_card
-from robust_mt.publish.run import ADAPTER_CONFIG, FinishedRun, read_mapping
+from robust_mt.publish.run import FinishedRun, read_mapping
 from robust_mt.publish.scrub import private_strings, public_recipe, public_scores, without_paths
 
 logger = logging.getLogger(__name__)
@@ -17,7 +18,7 @@ logger = logging.getLogger(__name__)
 WEIGHTS = ("model.safetensors", "model-*-of-*.safetensors", "adapter_model.safetensors")
 CONFIGS = ("config.json", "generation_config.json", "tokenizer_config.json", ADAPTER_CONFIG)
 VERBATIM = (
-    *("model.safetensors.index.json", "direction.json", "special_tokens_map.json", "added_tokens.json"),
+    *("model.safetensors.index.json", DIRECTION_FILE, "special_tokens_map.json", "added_tokens.json"),
     *("tokenizer.json", "vocab.json", "target_vocab.json", "vocab-src.json", "vocab-tgt.json", "vocab.txt"),
     *("merges.txt", "source.spm", "target.spm", "spiece.model", "sentencepiece.bpe.model", "tokenizer.model"),
     *("LICENSE", "NOTICE"),
@@ -46,7 +47,7 @@ def files_to_upload(run: FinishedRun, repo_id: str, token: str) -> dict[str, byt
         **{name: (folder / name).read_bytes() for name in (*VERBATIM, *code) if (folder / name).is_file()},
         **{name: _json(config) for name, config in configs.items()},
         "README.md": card.replace(UNNAMED, repo_id).encode(),
-        "recipe.yaml": _recipe(run),
+        RECIPE: _recipe(run),
         "scores.json": _json({"scores": public_scores(run)}),
     }
     _refuse_leaks(contents, {token, *private_strings(run)})

@@ -18,13 +18,6 @@ from robust_mt.models.precision import OVERFLOW_IN_FP16, choose_precision
 from robust_mt.training.settings import KindSettings, StageSettings
 from robust_mt.training.sharding import check_engine, check_fsdp
 
-# Stock settings that would make a stage choose or keep the wrong checkpoint.
-NOT_IN_A_RUN = {
-    ("eval_on_start", True): "--selection safe validates the original",
-    ("save_strategy", "best"): "a stage always keeps its best checkpoint, and the newest to resume from",
-    ("save_on_each_node", True): "all nodes share one output folder",
-}
-
 MOST_WORKERS = 4
 
 
@@ -90,9 +83,6 @@ def stage_arguments(settings: dict[str, Any], folder: Path) -> RobustTrainingArg
     )
     values = {name: value for name, value in settings.items() if name not in run_does}
     values["output_dir"] = str(folder)
-    for (name, value), reason in NOT_IN_A_RUN.items():
-        if settings.get(name) == value:
-            raise RobustMTError(f"A run cannot set {name} to {str(value).lower()}: {reason}.")
     try:
         with warnings.catch_warnings():
             # Its newer name is unknown to the older releases that we support.

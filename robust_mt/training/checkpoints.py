@@ -1,16 +1,14 @@
 """A stage's checkpoints: sealed once complete, checked before use, and pruned."""
 
-import hashlib
 import json
 import logging
 import shutil
 from pathlib import Path
 from typing import Any
 
-import xxhash
 from transformers import TrainerCallback
 
-from robust_mt.files import write_text
+from robust_mt.files import checksum, write_text
 from robust_mt.training.processes import on_main
 from robust_mt.training.selection import Selection
 
@@ -18,11 +16,6 @@ logger = logging.getLogger(__name__)
 
 SEAL = "checksums.json"
 RESUME_STATE = ("optimizer*", "scheduler.pt", "scaler.pt", "rng_state*")
-
-
-def checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()  # type: ignore[arg-type]
 
 
 def _resume_state(checkpoint: Path) -> list[Path]:

@@ -9,6 +9,7 @@ from robust_mt.evaluation import evaluate_robustness
 from robust_mt.evaluation.folder import check_folder
 from robust_mt.evaluation.report import Report
 from robust_mt.files import replacing
+from robust_mt.layout import MODEL, REPORT, REPORT_PAGE, SUMMARY
 from robust_mt.models import Translator, load_translator
 from robust_mt.noise import Noise
 from robust_mt.publish import write_model_card
@@ -16,7 +17,7 @@ from robust_mt.training.arguments import RobustTrainingArguments
 from robust_mt.training.checkpoints import remove
 from robust_mt.training.faults import writing
 from robust_mt.training.recipe import Recipe
-from robust_mt.training.run_folder import FORMAT_VERSION, MODEL, REPORT, SUMMARY, read_json, write_json
+from robust_mt.training.run_folder import FORMAT_VERSION, read_json, write_json
 from robust_mt.training.selection import METRIC_NAMES, Selection
 from robust_mt.training.stages import Orchestrator, Record
 
@@ -33,7 +34,7 @@ class SavedReport(Report):
             return
         check_folder(Path(output_dir), with_training=True)
         shutil.copytree(self.folder / "outputs", Path(output_dir, "outputs"), dirs_exist_ok=True)
-        for name in ("report.html", REPORT):
+        for name in (REPORT_PAGE, REPORT):
             shutil.copy(self.folder / name, output_dir)
 
 
@@ -59,8 +60,6 @@ def deliver(orchestrator: Orchestrator, records: list[Record]) -> dict[str, Any]
         remove(folder / stale)
     with writing(f"the model in {folder}"), replacing(folder / MODEL) as partial:
         translator.save(partial, merge=recipe.run.merge_lora)
-        # peft writes a card of its own, which would pass for one that the user has edited.
-        remove(partial / "README.md")
     name = orchestrator.original.name
     summary = {
         "format_version": FORMAT_VERSION,
@@ -87,7 +86,7 @@ def write_report(
     summary: dict[str, Any],
 ) -> Report:
     """The original and the delivered model, on the tests as given and under the noise trained on."""
-    if (folder / REPORT).exists() and (folder / "report.html").exists():
+    if (folder / REPORT).exists() and (folder / REPORT_PAGE).exists():
         write_model_card(folder)
         return SavedReport(folder)
     robust = load_translator(folder / MODEL, trust_remote_code=recipe.run.trust_remote_code)

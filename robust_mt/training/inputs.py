@@ -18,11 +18,11 @@ from robust_mt.data.corpus import Corpus, read_corpus, several
 from robust_mt.data.lines import read_lines
 from robust_mt.errors import RobustMTError
 from robust_mt.evaluation.conditions import check_size
+from robust_mt.files import checksum
 from robust_mt.models import Translator, load_translator
 from robust_mt.models.scratch import build_marian
 from robust_mt.noise import Noise, fit_noise
-from robust_mt.training.checkpoints import checksum
-from robust_mt.training.methods import TOKEN_NOISES
+from robust_mt.noise.loading import TOKEN_NOISES, part_names
 from robust_mt.training.recipe import Recipe
 from robust_mt.training.weights import trains_in_half
 
@@ -51,20 +51,13 @@ class Inputs:
             "model": weights.hexdigest(),
             "tokenizer": xxhash.xxh3_64_hexdigest(repr(sorted(vocabulary.items())).encode()),
             "lexicon": _contents(kind["lexicon"] for kind in recipe.kinds),
-            "noise profile": _contents(part for kind in recipe.kinds for part in _parts(kind["noise"])),
+            "noise profile": _contents(part for kind in recipe.kinds for part in part_names(kind["noise"])),
             "sample of noisy text": _contents([recipe.run.noise_like]),
             "training data": [corpus.fingerprint for corpus in self.train],
             "validation data": self.valid and self.valid.fingerprint,
             "test data": [corpus.fingerprint for corpus in self.tests],
             "number of processes": PartialState().num_processes,
         }
-
-
-def _parts(noise: str | dict[str, float]) -> list[str]:
-    """The names in a noise setting, of which any may be a profile's path."""
-    if isinstance(noise, dict):
-        return list(noise)
-    return [noise, *(part.partition("=")[0].strip() for part in noise.split(","))]
 
 
 def _contents(names: Iterable[str | None]) -> list[str]:

@@ -17,19 +17,18 @@ from robust_mt.losses.hook import LossHook
 from robust_mt.losses.objective import Objective, check_terms
 from robust_mt.models import Codec, Translator
 from robust_mt.noise import Curriculum, Noise, load_noise
+from robust_mt.noise.loading import TOKEN_NOISES
 from robust_mt.training.arguments import RobustTrainingArguments
 from robust_mt.training.selection import METRIC_NAMES
 from robust_mt.training.validation import HybridValidation
 
 DEFAULT_MAX_TOKENS = 2048
 
-# These perturb tokens. Validation and the report, which need text, use the paper's noise in their place.
-TOKEN_NOISES = ("subword", "switchout", "advgen")
-
 
 def text_noise(args: RobustTrainingArguments, codec: Codec, pairs: Dataset | None) -> Noise:
     """The stage's noise on text. Replacement words come from up to 20,000 sources, spread over `pairs`."""
     vocabulary = None if pairs is None else pairs[:: len(pairs) // 20_000 + 1]["source"]
+    # Validation and the report need text.
     spec = "paper" if args.noise in TOKEN_NOISES else args.noise
     return load_noise(spec, codec.source_lang, lexicon=args.lexicon, vocabulary=vocabulary)
 

@@ -31,6 +31,12 @@ WHOLE_RUN = {
     *("metric_for_best_model", "generation_num_beams", "output_dir", "push_to_hub"),
 }
 
+# A new length takes the place of those in the base that would outrank it.
+DISPLACES = {
+    "max_steps": ("stage_steps",),
+    "num_train_epochs": ("stage_steps", "max_steps", "max_train_tokens", "default_budget"),
+}
+
 UNSUPPORTED = {
     "resume_from_checkpoint": "give the same command again, and it resumes",
     "auto_find_batch_size": "set max_tokens instead",
@@ -38,6 +44,8 @@ UNSUPPORTED = {
     "ignore_data_skip": "skipping costs nothing here, and a resumed run must equal an unbroken one",
     "save_only_model": "a stage resumes from its optimizer's state, which is deleted when the stage ends",
     "enable_jit_checkpoint": "a run always saves on SIGTERM",
+    "eval_on_start": "--selection safe validates the original",
+    "save_on_each_node": "all nodes share one output folder",
 }
 
 
@@ -103,10 +111,8 @@ def _override(base: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
     if isinstance(stages := base.get("stages"), list) and all(isinstance(stage, dict) for stage in stages):
         stages = [{k: v for k, v in _normalised(stage).items() if k not in new} for stage in stages]
         base = {**base, "stages": stages}
-    # Epochs are a length, and the base's limit is for a run that is given none.
-    if "num_train_epochs" in new:
-        base = {**base, "default_budget": None}
-    return {**base, **new}
+    displaced = [name for key, names in DISPLACES.items() if new.get(key) for name in names]
+    return {**{name: value for name, value in base.items() if name not in displaced}, **new}
 
 
 @dataclass(frozen=True)
@@ -170,10 +176,14 @@ def load_recipe(recipe: str | os.PathLike | Mapping[str, Any] | None = None, **o
     overrides = _normalised(overrides)
     if overrides.get("noise") and overrides.get("noise_like"):
         raise RobustMTError("--noise-like takes the place of --noise. Give one of them.")
+    if overrides.get("noise"):
+        overrides["noise_like"] = None
     given = _override(_read(DEFAULT_RECIPE if recipe is None else recipe), overrides)
     values = {name: _check_value(name, value) for name, value in given.items()}
     if values.get("stages"):
         values["stages"] = [_check_stage(stage) for stage in values["stages"]]
+    if values.get("bf16") is False and not values.get("fp16") and values.get("precision", "auto") == "auto":
+        values["precision"] = "fp32"
     defaults = {name: field.default for name, field in fields_of(RunSettings, StageSettings).items()}
     loaded = Recipe({**defaults, **RUN_DEFAULTS, **values})
 
@@ -190,6 +200,10 @@ def load_recipe(recipe: str | os.PathLike | Mapping[str, Any] | None = None, **o
         for name, advice in UNSUPPORTED.items():
             if kind.get(name):
                 raise RobustMTError(f"A run cannot use {name}: {advice}.")
+        if kind.get("save_strategy") == "best":
+            raise RobustMTError(
+                "A run cannot set save_strategy to best: a stage always keeps its best anyway."
+            )
         if kind["whitening"] and kind.get("optim"):
             raise RobustMTError("This recipe has its own optimizer. To use --optim, add --whitening null.")
     first = kinds[loaded.order[0]]["objective"]

@@ -11,6 +11,8 @@ from typing import Any
 from accelerate import PartialState
 from transformers import TrainerCallback
 
+from robust_mt.errors import RobustMTError
+from robust_mt.layout import FITTED_NOISE, MODEL, SUMMARY, TARGETS
 from robust_mt.models import Translator
 from robust_mt.publish import check_push, push_run
 from robust_mt.training import run_folder
@@ -32,8 +34,6 @@ from robust_mt.training.validation import HybridValidation
 
 logger = logging.getLogger(__name__)
 
-FITTED_NOISE = "fitted-noise.yaml"
-
 
 @dataclass(frozen=True)
 class Run:
@@ -45,7 +45,7 @@ class Run:
 
     @property
     def model_dir(self) -> Path:
-        return self.output_dir / run_folder.MODEL
+        return self.output_dir / MODEL
 
 
 def robustify(
@@ -82,6 +82,8 @@ def robustify(
     run_folder.check_usable(folder)
     if loaded.values.get("push_to_hub"):
         loaded.require(hub_model_id=loaded.values.get("hub_model_id"))
+        if loaded.values.get("hub_revision") not in (None, "main"):
+            raise RobustMTError("A run pushes to the main branch alone. Leave out --hub-revision.")
         check_push(loaded.values["hub_model_id"], loaded.values.get("hub_token"))
     # Making arguments also starts the processes' group, which everything below relies on.
     kinds = [stage_arguments({**kind, "alpha": loaded.alphas[0]}, folder) for kind in loaded.kinds]
@@ -132,7 +134,7 @@ def _run(
         orchestrator = _prepare(recipe, args, original, splits, (tokens, corpus_tokens), folder, callbacks)
         records = orchestrator.run()
         on_main(deliver, orchestrator, records)
-    summary = on_main(run_folder.read_json, folder / run_folder.SUMMARY)
+    summary = on_main(run_folder.read_json, folder / SUMMARY)
     logger.info("%s", summary["outcome"])
     if not PartialState().is_main_process:
         return Run(folder, summary, None)
@@ -143,7 +145,7 @@ def _run(
 
 
 def _is_trained(folder: Path) -> bool:
-    return (folder / run_folder.SUMMARY).exists() and (folder / run_folder.MODEL).exists()
+    return (folder / SUMMARY).exists() and (folder / MODEL).exists()
 
 
 @contextmanager
@@ -167,7 +169,7 @@ def _prepare(
     callbacks: list[TrainerCallback],
 ) -> Orchestrator:
     def translate(texts: Any, label: str) -> Any:
-        return with_own_targets(texts, original, folder / "targets", label, args.precision)
+        return with_own_targets(texts, original, folder / TARGETS, label, args.precision)
 
     needed, available = tokens
     preparation = Preparation(original.codec, args.max_length, args.seed, translate)

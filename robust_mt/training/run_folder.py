@@ -13,17 +13,15 @@ from filelock import FileLock, Timeout
 
 from robust_mt.errors import RobustMTError
 from robust_mt.files import write_text
-from robust_mt.training.checkpoints import SEAL
+from robust_mt.layout import INPUTS, LOCK, MODEL, RECIPE, REPORT, STAGE_RECORD, SUMMARY, TARGETS
+from robust_mt.training.checkpoints import SEAL, remove
 from robust_mt.training.processes import on_main, together
 from robust_mt.training.recipe import Recipe, load_recipe
 
 FORMAT_VERSION = 1
 
-LOCK, INPUTS, RECIPE, SUMMARY = ".lock", "inputs.json", "recipe.yaml", "summary.json"
-MODEL, REPORT, RECORD = "model", "report.json", "stage.json"
-
-# A run with none of these, say for want of memory, has produced nothing and may start over as another.
-PRODUCTS = (MODEL, SUMMARY, "targets/[!.]*", f"stage-*/**/{SEAL}", f"stage-*/**/{RECORD}")
+# A run with none of these, say for want of memory, has trained nothing and may start over as another.
+PRODUCTS = (MODEL, SUMMARY, f"stage-*/**/{SEAL}", f"stage-*/**/{STAGE_RECORD}")
 
 # Keys that cannot change the trained weights, by name or prefix. Data and model are compared by content.
 FREE_TO_CHANGE = (
@@ -106,15 +104,21 @@ def write_json(path: Path, content: Any) -> None:
     write_text(path, json.dumps(content, indent=1))
 
 
+def _recorded(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The settings and the fingerprints that the run began with."""
+    recorded = read_json(folder / INPUTS)
+    if recorded["format_version"] > FORMAT_VERSION:
+        raise RobustMTError(f"{folder} was written by a newer robust-mt. Upgrade to continue it.")
+    # The user may have edited recipe.yaml, and be running it.
+    return load_recipe(recorded.get("recipe", folder / RECIPE)).values, recorded
+
+
 def begin_or_continue(folder: Path, recipe: Recipe, inputs: dict[str, Any]) -> None:
     """Record what the run is made of, or check it against the record. `inputs` are fingerprints."""
     inputs = {"format_version": FORMAT_VERSION, **inputs}
-    if any(any(folder.glob(pattern)) for pattern in PRODUCTS):
-        recorded = read_json(folder / INPUTS)
-        if recorded["format_version"] > FORMAT_VERSION:
-            raise RobustMTError(f"{folder} was written by a newer robust-mt. Upgrade to continue it.")
-        # The user may have edited recipe.yaml, and be running it.
-        before = load_recipe(recorded.get("recipe", folder / RECIPE)).values
+    has_trained = any(any(folder.glob(pattern)) for pattern in PRODUCTS)
+    if has_trained or (folder / TARGETS).exists():
+        before, recorded = _recorded(folder)
         old, new = _without(before, FREE_TO_CHANGE), _without(recipe.values, FREE_TO_CHANGE)
         changes = [
             f"{k} was {old.get(k)!r}, now {new.get(k)!r}" for k in old | new if old.get(k) != new.get(k)
@@ -122,11 +126,14 @@ def begin_or_continue(folder: Path, recipe: Recipe, inputs: dict[str, Any]) -> N
         changes += [
             f"the {name} changed" for name in inputs if recorded.get(name, inputs[name]) != inputs[name]
         ]
-        if changes:
+        if changes and has_trained:
             raise RobustMTError(
                 f"{folder} holds a run with other settings: {'; '.join(changes)}. "
                 "Give the same settings to resume it, or choose another --output-dir."
             )
+        if changes:
+            # They are the translations of the text that the old settings chose.
+            remove(folder / TARGETS)
         if before["max_test_pairs"] != recipe.values["max_test_pairs"]:
             (folder / REPORT).unlink(missing_ok=True)
     public = _without(recipe.values, ("hub_token",))

@@ -4,9 +4,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from robust_mt.evaluation.labels import METRICS
+
 Scores = Mapping[str, Any]
 
-METRIC_NAMES = {"bleu": "BLEU", "chrf": "chrF", "loss": "loss"}
+METRIC_NAMES = {**METRICS, "loss": "loss"}
 
 # How much worse the clean validation score may get under safe selection, unless the recipe says otherwise.
 MARGINS = {"bleu": 1.0, "chrf": 0.5, "loss": 0.03}

@@ -12,6 +12,7 @@ from datasets import Dataset, concatenate_datasets
 from robust_mt.data.corpus import Corpus
 from robust_mt.data.lengths import table_rows, where
 from robust_mt.errors import RobustMTError
+from robust_mt.layout import HELD_OUT, SELECTED_ON
 from robust_mt.models import Codec
 
 logger = logging.getLogger(__name__)
@@ -121,5 +122,5 @@ def split(
     if not tests:
         unseen = len(pool) - selected_on >= (1 if valid is None else FEWEST_REPORT_PAIRS)
         rows = pool.select(range(selected_on if unseen else 0, len(pool)))
-        tests = [Corpus("held-out" if unseen else "validation-selected-on", rows, {})]
+        tests = [Corpus(HELD_OUT if unseen else SELECTED_ON, rows, {})]
     return Splits(apart or train, pool.select(range(selected_on)), tests)

@@ -12,6 +12,7 @@ from datasets import Dataset
 from transformers import PrinterCallback, ProgressCallback, TrainerCallback, set_seed
 
 from robust_mt.errors import RobustMTError
+from robust_mt.layout import STAGE_RECORD
 from robust_mt.models import Translator, load_translator
 from robust_mt.models.adapters import add_lora, freeze_all_but_encoder
 from robust_mt.models.quiet import quietly
@@ -28,7 +29,7 @@ from robust_mt.training.methods import build_hook
 from robust_mt.training.processes import on_main, together
 from robust_mt.training.progress import RunProgress
 from robust_mt.training.recipe import Recipe
-from robust_mt.training.run_folder import RECORD, read_json, write_json
+from robust_mt.training.run_folder import read_json, write_json
 from robust_mt.training.selection import Selection
 from robust_mt.training.trainer import RobustSeq2SeqTrainer
 from robust_mt.training.validation import HybridValidation
@@ -95,7 +96,7 @@ class Orchestrator:
 
     @staticmethod
     def _finished(folder: Path) -> Record | None:
-        return on_main(lambda: read_json(folder / RECORD) if (folder / RECORD).exists() else None)
+        return on_main(lambda: read_json(folder / STAGE_RECORD) if (folder / STAGE_RECORD).exists() else None)
 
     def _train_first(self, stage: Stage, folder: Path) -> Record:
         start = {"checkpoint": None, "scores": self.selection.original}
@@ -114,7 +115,7 @@ class Orchestrator:
             **{name: sum(trial[name] for trial in trials) for name in ("target_tokens", "train_seconds")},
             "alpha_search": [{"alpha": trial["alpha"], **trial["scores"]} for trial in trials],
         }
-        on_main(write_json, folder / RECORD, record)
+        on_main(write_json, folder / STAGE_RECORD, record)
         return record
 
     def _arguments(self, stage: Stage, alpha: float, folder: Path) -> RobustTrainingArguments:
@@ -174,7 +175,7 @@ class Orchestrator:
             "train_seconds": sum(entry.get("seconds", 0) for entry in history),
             "history": history,
         }
-        on_main(write_json, folder / RECORD, record)
+        on_main(write_json, folder / STAGE_RECORD, record)
         # A trainer is full of reference cycles, and holds the optimizer's state until they are collected.
         del trainer, translator, hook
         gc.collect()
@@ -200,5 +201,5 @@ class Orchestrator:
             self.folder / r["checkpoint"] for r in records[-self.recipe.run.keep_stages :] if r["checkpoint"]
         ]
         for record in records:
-            for path in self.folder.glob(f"stage-{record['stage']}/**/{RECORD}"):
+            for path in self.folder.glob(f"stage-{record['stage']}/**/{STAGE_RECORD}"):
                 keep_only_weights_of(next((k for k in kept if k.parent == path.parent), None), path.parent)

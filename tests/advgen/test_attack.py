@@ -101,10 +101,10 @@ def test_impossible_options_are_refused(options):
 
 
 @pytest.mark.hub
-def test_on_t5_small_the_gradient_hurts_more_than_chance(shared_data):
+def test_on_t5_small_the_gradient_hurts_more_than_chance(corpora):
     translator = load_translator("google-t5/t5-small", "en", "de")
     sources, targets = (
-        (shared_data / "ntrex" / f"test.{language}").read_text(encoding="utf-8").splitlines()
+        (corpora / "ntrex" / f"test.{language}").read_text(encoding="utf-8").splitlines()
         for language in ("en", "de")
     )
     short = [pair for pair in zip(sources, targets, strict=True) if 40 < len(pair[0]) < 60][:24]

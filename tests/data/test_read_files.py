@@ -152,16 +152,16 @@ def test_a_mistake_is_named_without_asking_the_hub(corpus, monkeypatch, argument
     assert mentions in refusal(*arguments)
 
 
-def test_published_sets_read_as_a_plain_split_reads_them(shared_data):
+def test_published_sets_read_as_a_plain_split_reads_them(corpora):
     def plain(path):
         return [line.strip() for line in path.read_bytes().decode().removesuffix("\n").split("\n")]
 
     for prefix, target in ("ntrex/test", "zh"), ("ntrex/test", "de"), ("news/valid.en-de", "de"):
-        sides = [plain(shared_data / f"{prefix}.{language}") for language in ("en", target)]
-        assert read(shared_data / prefix, "en", target) == [list(pair) for pair in zip(*sides, strict=True)]
-    rocs = read(f"{shared_data}/rocs-dev/raw.en,{shared_data}/rocs-dev/ref.de")
-    assert [target for _, target in rocs] == plain(shared_data / "rocs-dev/ref.de")
-    mtnt = shared_data / "mtnt-dev/valid.en-fr.tsv"
+        sides = [plain(corpora / f"{prefix}.{language}") for language in ("en", target)]
+        assert read(corpora / prefix, "en", target) == [list(pair) for pair in zip(*sides, strict=True)]
+    rocs = read(f"{corpora}/rocs-dev/raw.en,{corpora}/rocs-dev/ref.de")
+    assert [target for _, target in rocs] == plain(corpora / "rocs-dev/ref.de")
+    mtnt = corpora / "mtnt-dev/valid.en-fr.tsv"
     cells = [[cell.strip() for cell in line.split("\t")[1:]] for line in plain(mtnt)]
     expected = [pair for pair in cells if len(pair) == 2 and all(pair)]
     assert read(mtnt, "en", "fr") == read(mtnt, columns="2,3") == expected

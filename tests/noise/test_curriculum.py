@@ -42,10 +42,7 @@ def test_the_ablations_drop_growth_or_sampling():
     assert min(first) < 0.01 and 0.19 < max(first) <= 0.2
 
 
-@pytest.mark.parametrize(
-    ("arguments", "message"),
-    [((10,), "from 0 to 1"), ((0.1, "fixed"), "fixed-ratio"), ((0.1, "curriculum", 1), "at least 2")],
-)
+@pytest.mark.parametrize(("arguments", "message"), [((10,), "from 0 to 1"), ((0.1, "fixed"), "fixed-ratio")])
 def test_bad_settings_are_refused(arguments, message):
     with pytest.raises(RobustMTError, match=message):
         Curriculum(*arguments)

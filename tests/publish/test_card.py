@@ -5,7 +5,9 @@ from huggingface_hub import ModelCard
 
 from robust_mt.models import load_translator
 from robust_mt.models.adapters import add_lora
+from robust_mt.noise.operations import OPERATIONS
 from robust_mt.publish import write_model_card
+from robust_mt.training.recipe import load_recipe
 from tests.models.helpers import toy_batch, train_a_step
 
 
@@ -54,22 +56,44 @@ def test_the_snippet_translates_as_the_package_does(family, prefix, lora, make_r
     assert printed == codec.decode(expected)[0] + "\n"
 
 
+def card_of(make_run, name, **settings):
+    recipe = load_recipe(name, **settings)
+    stages = [{"name": recipe.kinds[index]["name"]} for index in recipe.order]
+    values = {key: value for key, value in recipe.values.items() if key not in ("model", "test")}
+    return write_model_card(make_run(summary={"stages": stages}, **values)).read_text()
+
+
 @pytest.mark.parametrize(
-    ("settings", "cited"),
+    ("recipe", "cited"),
     [
-        ({}, ["miao2022towards"]),
-        ({"objective": "ce(clean)"}, []),
-        ({"noise": "realistic", "noise_schedule": "fixed-ratio"}, []),
-        ({"noise": "advgen", "noise_schedule": "curriculum"}, ["cheng2019robust"]),
-        ({"noise": "switchout"}, ["wang2018switchout"]),
-        (
-            {"stages": [{"name": "a"}, {"name": "b", "noise": "advgen"}]},
-            ["miao2022towards", "cheng2019robust"],
-        ),
+        ("data-switch", ["miao2022towards"]),
+        ("indisc", ["miao2022towards"]),
+        ("plain", []),
+        ("robust", []),
+        ("advgen", ["cheng2019robust"]),
+        ("switchout", ["wang2018switchout"]),
+        ("data-switch-advgen", ["miao2022towards", "cheng2019robust"]),
     ],
 )
-def test_the_card_cites_the_methods_used(settings, cited, make_run):
-    assert re.findall(r"@inproceedings{(\w+)", write_model_card(make_run(**settings)).read_text()) == cited
+def test_the_card_cites_the_methods_used(recipe, cited, make_run):
+    assert re.findall(r"@inproceedings{(\w+)", card_of(make_run, recipe)) == cited
+
+
+def test_the_card_lists_only_the_stages_and_the_noise_that_were_used(make_run):
+    card = card_of(make_run, "robust", num_stages=1)
+    assert "| learn |" in card and "| settle |" not in card
+    assert "| main | `ce (clean)` |  |" in card_of(make_run, "plain", objective="ce (clean)")
+
+
+def test_the_card_says_when_its_scores_are_on_the_selection_set(make_run):
+    card = write_model_card(make_run(tests=["validation-selected-on"])).read_text()
+    assert "| validation-selected-on | as given |" in card
+
+
+@pytest.mark.parametrize("noise", ["secret", "typos=secret", {"typos": "secret"}])
+def test_the_card_names_no_noise_of_the_users_own(noise, make_run, monkeypatch):
+    monkeypatch.setitem(OPERATIONS, "secret", OPERATIONS["keyboard"])
+    assert "secret" not in write_model_card(make_run(noise=noise)).read_text()
 
 
 def test_a_local_base_gives_its_licence_but_not_its_path(make_run, tmp_path):

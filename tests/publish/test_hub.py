@@ -181,7 +181,7 @@ def test_training_ends_with_a_push(hub, tiny_model, tmp_path):
     everything = b"".join(files.values())
     for private in "secret", TOKEN, str(tmp_path.parent), *(text for pair in pairs for text in pair):
         assert private.encode() not in everything
-    assert b"| test set 1 | as given |" in files["README.md"] and b"`nrefs:1|" in files["README.md"]
+    assert b"| held-out | as given |" in files["README.md"] and b"`nrefs:1|" in files["README.md"]
     (tmp_path / "recipe.yaml").write_bytes(files["recipe.yaml"])
     assert (
         load_recipe(tmp_path / "recipe.yaml").values["stages"] == load_recipe("data-switch").values["stages"]

@@ -12,14 +12,17 @@ import pytest
 import torch
 
 from benchmarks import kill_points
-from robust_mt import RobustMTError, load_noise
+from robust_mt import RobustMTError, load_noise, read_corpus
 from robust_mt.models.scratch import SHAPES
 from robust_mt.training import interruption
 from robust_mt.training.checkpoints import is_intact
+from robust_mt.training.inputs import read_inputs
+from robust_mt.training.recipe import load_recipe
 from tests.tiny import TINY
 from tests.toy import toy_pairs
 from tests.training.runs import (
     DEFAULT,
+    EN_DE,
     RECIPE,
     Steps,
     assert_identical,
@@ -300,6 +303,7 @@ def test_a_folder_that_holds_something_else_is_left_alone(marian, tmp_path, name
         ({"noise_like": "no-such-chat.txt"}, "no-such-chat"),
         ({"push_to_hub": True}, "--hub-model-id"),
         ({"push_to_hub": True, "hub_model_id": "someone/model"}, "hf auth login"),
+        ({"push_to_hub": True, "hub_model_id": "someone/model", "hub_revision": "dev"}, "main branch"),
         ({"model": "someone/not-in-the-cache"}, "Hub cannot be reached"),
         ({"model": "scratch:small", "objective": "kl(teacher, noised)"}, "nothing to teach"),
     ],
@@ -326,6 +330,27 @@ def test_no_file_of_a_run_holds_the_token(marian, tmp_path):
     run(marian, tmp_path, recipe=recipe, stage_steps=1, callbacks=[on("save", search)])
     search()
     assert leaks == [[], [], []]
+
+
+def test_a_budget_that_was_refused_after_translating_can_be_raised(marian, tmp_path, no_report):
+    texts = read_corpus([source for source, _ in toy_pairs(400)])
+    with pytest.raises(RobustMTError, match="Raise --max-train-tokens"):
+        run(marian, tmp_path, texts, max_train_tokens=1)
+    (stale := tmp_path / "targets" / "source-only-00000" / "stale").touch()
+    assert run(marian, tmp_path, texts, max_train_tokens=2000, stage_steps=1).summary["target_tokens"]
+    assert not stale.exists()
+
+
+def test_a_mix_longer_than_a_file_name_trains(marian, tmp_path, no_report):
+    noise = ",".join(["typos=1", "ocr=1"] * 25)
+    assert run(marian, tmp_path, noise=noise, num_stages=1, stage_steps=1).summary["target_tokens"]
+
+
+@pytest.mark.parametrize(("recipe", "warned"), [("plain", True), ("from-scratch", False)])
+def test_a_new_model_is_told_of_a_pretrained_ones_learning_rate(monkeypatch, caplog, recipe, warned):
+    monkeypatch.setitem(SHAPES, "small", TINY)
+    read_inputs(load_recipe(recipe, **EN_DE), "scratch:small", None, toy_pairs(40), None, None)
+    assert ("suits a pretrained model" in caplog.text) == warned
 
 
 def test_a_run_from_scratch_resumes(tmp_path, monkeypatch):

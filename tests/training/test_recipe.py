@@ -51,6 +51,29 @@ def test_a_noise_and_a_sample_to_fit_one_to_exclude_each_other():
         from_flags("--noise", "asr", "--noise-like", "chat.txt")
 
 
+def test_a_noise_flag_wins_over_a_recipes_sample():
+    assert load_recipe({"noise_like": "chat.txt"}, noise="ocr").run.noise_like is None
+
+
+def test_a_length_flag_wins_over_a_recipes_other_length():
+    assert from_flags("iwslt14-de-en").run.stage_steps == [200_000, 150_000]
+    assert from_flags("iwslt14-de-en", "--max-steps", "100").run.stage_steps is None
+    by_epochs = load_recipe({"stage_steps": 9, "max_steps": 9, "max_train_tokens": 9}, num_train_epochs=2)
+    assert not any(map(by_epochs.values.get, ("stage_steps", "max_steps", "max_train_tokens")))
+
+
+def test_null_unsets_a_list_of_corpora():
+    assert from_flags("wmt14-en-de").run.test and from_flags("wmt14-en-de", "--test", "null").run.test is None
+
+
+@pytest.mark.parametrize(
+    ("flags", "precision"),
+    [("--bf16 false", "fp32"), ("--fp16 false", "auto"), ("--bf16 false --fp16", "auto")],
+)
+def test_turning_bf16_off_does_not_leave_it_to_be_chosen(flags, precision):
+    assert from_flags(*flags.split()).values["precision"] == precision
+
+
 def test_stages_alternate_in_either_order():
     assert load_recipe("data-switch").order == [0, 1, 0, 1, 0]
     assert load_recipe("recipes/data-switch.yaml", first_stage="authentic", num_stages=3).order == [1, 0, 1]

@@ -61,8 +61,8 @@ FORMULAS = {
 }
 
 
-def first_stage(name, translator, tmp_path):
-    args = stage_arguments(load_recipe(name).kinds[0], tmp_path)
+def first_stage(name, translator, tmp_path, **settings):
+    args = stage_arguments(load_recipe(name, **settings).kinds[0], tmp_path)
     collator = build_collator(args, translator.codec, None)
     return args, collator([{"source": s, "target": t} for s, t in toy_pairs(60)])
 
@@ -111,6 +111,11 @@ def test_switchout_changes_both_inputs_but_no_prefix_tag_or_label(tiny_model, tm
             *batch[f"noised_{name}"][changed].tolist(),
         } & codec.reserved_ids(side)
     assert codec.decode(batch["labels"]) == [target for _, target in toy_pairs(60)]
+
+
+def test_switchout_leaves_clean_the_examples_that_are_not_to_be_noised(tiny_model, tmp_path):
+    _, batch = first_stage("switchout", in_float64(tiny_model("marian")), tmp_path, noise_probability=0)
+    assert changed_rows(batch, "input_ids") == changed_rows(batch, "decoder_input_ids") == 0
 
 
 @pytest.mark.parametrize("name", recipe_names())
