@@ -18,25 +18,22 @@ import torch
 
 from benchmarks.papers_figures import write_figures
 from robust_mt import evaluate_robustness, robustify
+from robust_mt.training.recipe import load_recipe
 
 MAIN = ["plain", "ft", "mixed", "indisc", "switchout", "data-switch", "advgen"]
-ABLATIONS = [
-    "fixed-ratio",
-    "fixed-interval",
-    "no-sampling",
-    "switch-only",
-    "mse",
-    "indisc-mse",
-    "indisc-in-stages",
-]
+ABLATIONS = ["fixed-ratio", "fixed-interval", "no-sampling", "switch-only", "mse", "indisc-mse"]
+CONTROLS = ["indisc-in-stages", "alpha-0.5"]
 OPERATIONS = ["swap", "replace", "delete"]
 ORDERS = ["data-switch", "authentic-first"]
+ANEW = "data-switch-from-scratch"
 SEEDS, STAGES, RATIOS = (1, 2), 5, [0.05, 0.1, 0.2, 0.3]
 
 VARIANTS: dict[str, dict[str, Any]] = {
     "authentic-first": {"recipe": "data-switch", "first_stage": "authentic"},
-    # A control: each stage restarts the optimizer from the best checkpoint, which might help by itself.
+    # Each stage restarts the optimizer from the best checkpoint, which might help or harm by itself.
     "indisc-in-stages": {"recipe": "indisc", "num_stages": STAGES},
+    # The other end of the range that the paper searches.
+    "alpha-0.5": {"recipe": "data-switch", "alpha": 0.5},
     "advgen": {"advgen_lm_warmup_tokens": 1_000_000},
 }
 
@@ -60,8 +57,13 @@ def train(name: str, model: str | Path, args: argparse.Namespace, **settings: An
         )
 
 
-def train_base(args: argparse.Namespace) -> None:
-    train("base", "scratch:small", args, recipe="from-scratch", max_steps=args.base_steps, **BATCHES)
+def train_anew(name: str, args: argparse.Namespace) -> None:
+    """The base or, as in the paper, data-switch from the first step. Both start from the same weights."""
+    settings = BATCHES | {"recipe": "from-scratch", "max_steps": args.base_steps}
+    if name != "base":
+        method = load_recipe("data-switch").run
+        settings |= {"stages": method.stages, "num_stages": method.num_stages}
+    train(name, "scratch:small", args, **settings)
 
 
 def continue_base(method: str, seed: int, args: argparse.Namespace) -> None:
@@ -87,7 +89,8 @@ def comparisons(folder: Path) -> dict[str, tuple[dict[str, Path], list[str], lis
     return {
         **{f"against-plain-{seed}": (models(MAIN, seed) | base, ["paper"], RATIOS) for seed in SEEDS},
         **{f"against-indisc-{s}": (models(["indisc", *MAIN], s) | base, ["paper"], [0.1]) for s in SEEDS},
-        "ablations": (models(["data-switch", *ABLATIONS, "plain"]), ["paper"], [0.1]),
+        "ablations": (models(["data-switch", *ABLATIONS, *CONTROLS, "plain"]), ["paper"], [0.1]),
+        "from-scratch": (base | {ANEW: folder / ANEW / "model"}, ["paper"], [0.1]),
         "kinds-of-noise": (models(["data-switch", *OPERATIONS]), ["paper", *OPERATIONS], [0.1]),
         "stages": (base | stages, ["paper"], [0.1]),
         "default-recipe": (
@@ -115,13 +118,14 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=2, help="runs side by side, which share the cores")
     args = parser.parse_args()
     runs = [(method, seed) for seed in SEEDS for method in MAIN]
-    runs += [(method, 1) for method in (*ABLATIONS, *OPERATIONS, "authentic-first", "robust")]
+    runs += [(method, 1) for method in (*ABLATIONS, *CONTROLS, *OPERATIONS, "authentic-first", "robust")]
 
     threads, context = max(1, (os.cpu_count() or 1) // args.jobs), multiprocessing.get_context("spawn")
     pool = ProcessPoolExecutor(args.jobs, context, torch.set_num_threads, (threads,))
     try:
-        pool.submit(train_base, args).result()
-        for run in [pool.submit(continue_base, *run, args) for run in runs]:
+        base, anew = (pool.submit(train_anew, name, args) for name in ("base", ANEW))
+        base.result()
+        for run in [anew, *(pool.submit(continue_base, *run, args) for run in runs)]:
             run.result()
         pending = {name: pool.submit(compare, name, args) for name in comparisons(args.output_dir)}
         reports = {name: report.result() for name, report in pending.items()}

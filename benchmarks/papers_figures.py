@@ -134,6 +134,7 @@ def write_figures(reports: dict[str, Report], folder: Path) -> str:
         ),
         "BLEU against the noise ratio, the mean of the seeds.": ratio_table(seeds[0]),
         f"Ablations. {changes}": change_table(reports["ablations"], analysed=True),
+        f"From scratch. {changes}": change_table(reports["from-scratch"], analysed=True),
         f"Training noise against test noise. {changes}": change_table(reports["kinds-of-noise"]),
         "BLEU after each stage.": stage_table(reports["stages"]),
         f"The default recipe. {changes}": change_table(reports["default-recipe"]),
