@@ -40,7 +40,7 @@ def batches_of(lengths: list[int], rng: Random) -> list[list[int]]:
     return batches
 
 
-def train(base: Path, sources: list[str], targets: list[str], steps: int) -> tuple:
+def train(base: Path, sources: list[str], targets: list[str], steps: int, alpha: float) -> tuple:
     tokenizer, rng = AutoTokenizer.from_pretrained(base), Random(0)
     model = AutoModelForSeq2SeqLM.from_pretrained(base, attn_implementation="eager").train()
     weights = [weight for name, weight in model.named_parameters() if "embed_positions" not in name]
@@ -61,7 +61,7 @@ def train(base: Path, sources: list[str], targets: list[str], steps: int) -> tup
             logits = model(**batch, decoder_input_ids=prefix, use_cache=False).logits
         p, q = logits[real].float().log_softmax(-1).chunk(2)
         kl = (p.exp() * (p - q)).sum(-1).mean()
-        (cross_entropy(p, labels[real].chunk(2)[0], label_smoothing=0.1) + 1.5 * kl).backward()
+        (cross_entropy(p, labels[real].chunk(2)[0], label_smoothing=0.1) + alpha * kl).backward()
         torch.nn.utils.clip_grad_norm_(weights, 1.0)
         optimizer.step()
         schedule.step()
@@ -77,7 +77,7 @@ def main() -> None:
     base, ours = args.runs / "base" / "model", args.runs / "data-switch-1"
     stage = json.loads((ours / "stage-1" / "stage.json").read_text())
     sides = [(args.data / f"train.{side}").read_text("utf-8").splitlines() for side in ("de", "en")]
-    model, tokenizer = train(base, *sides, stage["steps"])
+    model, tokenizer = train(base, *sides, stage["steps"], stage["alpha"])
     literal = load_translator(model, tokenizer=tokenizer)
     models = {"literal": literal, "ours": ours / stage["checkpoint"], "base": base}
     report = evaluate_robustness(models, args.data / "valid", noise="paper", ratios=0.1)
