@@ -28,7 +28,7 @@ def run(args: argparse.Namespace) -> None:
     folder = files("robust_mt") / "demo"
     tests = [
         replace(read_corpus(str(folder / "test.tsv"), columns=f"{column},de"), name=name)
-        for name, column in (("as-typed", "typed"), ("normalised", "en"))
+        for name, column in (("as-typed, model-written", "typed"), ("normalised", "en"))
     ]
     built_in = {"train": str(folder / "train.tsv"), "test": tests}
     train_and_tell(None, settings, **{name: data for name, data in built_in.items() if name not in settings})

@@ -80,4 +80,4 @@ def join_short(pairs: Dataset, languages: Mapping[str, str], seed: int) -> Datas
             for name, column in batch.items()
         }
 
-    return pairs.map(join, batched=True, with_indices=True, desc="Joining short sentences")
+    return pairs.map(join, batched=True, with_indices=True)

@@ -2,14 +2,29 @@
 
 import logging
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
+import datasets
 from tqdm.auto import tqdm
 from transformers import TrainerCallback
 
 from robust_mt.training.selection import METRIC_NAMES
 
 logger = logging.getLogger(__name__)
+
+
+@contextmanager
+def without_dataset_bars() -> Iterator[None]:
+    """`datasets` leaves a bar on the screen, or in the log, for each short pass over a run's text."""
+    shown = datasets.is_progress_bar_enabled()
+    datasets.disable_progress_bars()
+    try:
+        yield
+    finally:
+        if shown:
+            datasets.enable_progress_bars()
 
 
 class RunProgress(TrainerCallback):

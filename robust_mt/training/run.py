@@ -25,7 +25,7 @@ from robust_mt.training.methods import build_plan, build_validation, check_stage
 from robust_mt.training.own_targets import with_own_targets
 from robust_mt.training.preparation import Preparation
 from robust_mt.training.processes import on_main, together
-from robust_mt.training.progress import describe_scores
+from robust_mt.training.progress import describe_scores, without_dataset_bars
 from robust_mt.training.recipe import Recipe, load_recipe
 from robust_mt.training.selection import AGREEMENT_MARGINS, MARGINS, Selection
 from robust_mt.training.splits import Splits, estimate_tokens, split
@@ -173,7 +173,7 @@ def _prepare(
 
     needed, available = tokens
     preparation = Preparation(original.codec, args.max_length, args.seed, translate)
-    with _working(original, args):
+    with _working(original, args), without_dataset_bars():
         phrases = text_noise(args, original.codec, None).phrases() if recipe.run.focus else None
         pairs = preparation.training_pairs(splits.train, needed / available, phrases)
         valid = preparation.pairs(splits.valid, "valid", "The validation set")

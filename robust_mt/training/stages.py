@@ -170,6 +170,12 @@ class Orchestrator:
         history = [entry for entry in trainer.state.log_history if "train_runtime" not in entry]
         record = {"stage": stage.number, "name": name, "steps": stage.steps, "alpha": alpha}
         record |= self._hand_on(history, folder, before)
+        if self.selection.best(history) is None:
+            logger.warning(
+                "%s is not used: each checkpoint lost too much on clean text. If the model has been trained "
+                "on the validation text before, give --valid with text that it has not seen.",
+                label,
+            )
         record |= {
             "target_tokens": sum(entry.get("target_tokens", 0) for entry in history),
             "train_seconds": sum(entry.get("seconds", 0) for entry in history),

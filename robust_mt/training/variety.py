@@ -33,7 +33,7 @@ def typeset_some(pairs: Dataset, language: str, seed: int) -> Dataset:
                 source = _QUOTATION.sub(r"“\1”", source)
         return {"source": source}
 
-    return pairs.map(typeset, desc="Varying the typography")
+    return pairs.map(typeset)
 
 
 def made_up_name(rng: random.Random) -> str:
@@ -63,4 +63,4 @@ def add_oddities(pairs: Dataset, seed: int) -> Dataset:
                 source, target = stop.sub(rng.choice(["...", "…"]), source), stop.sub("...", target)
         return {"source": source, "target": target}
 
-    return pairs.map(vary, input_columns=["source", "target"], desc="Adding names and ellipses")
+    return pairs.map(vary, input_columns=["source", "target"])

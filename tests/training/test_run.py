@@ -8,6 +8,7 @@ import subprocess
 import sys
 from types import SimpleNamespace
 
+import datasets
 import pytest
 import sacrebleu
 import yaml
@@ -16,7 +17,7 @@ from robust_mt import cli, load_noise, load_translator, robustify
 from robust_mt.decoding.engine import translate_texts
 from robust_mt.noise import fit_noise
 from tests.toy import toy_pairs
-from tests.training.runs import RECIPE, Steps, assert_identical, on, run, saved_weights, write_pairs
+from tests.training.runs import DEFAULT, RECIPE, Steps, assert_identical, on, run, saved_weights, write_pairs
 
 TEST = toy_pairs(40, seed=2)
 
@@ -99,6 +100,12 @@ def test_the_libraries_keep_quiet(toy):
     ):
         assert chatter not in toy.errors + toy.out
     assert "Stage 2/2 (authentic), step 20: validation BLEU" in toy.errors
+
+
+def test_preparing_the_text_leaves_no_bars_behind(marian, tmp_path, no_report, capsys):
+    run(marian, tmp_path, **DEFAULT | {"num_stages": 1, "stage_steps": 1})
+    assert "examples/s" not in capsys.readouterr().err
+    assert datasets.is_progress_bar_enabled()
 
 
 def test_the_model_translates_with_stock_transformers_alone(toy):

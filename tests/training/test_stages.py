@@ -125,6 +125,12 @@ def test_safe_selection_passes_over_a_stage_that_did_harm(marian, tmp_path, scor
     assert "step 2 of stage 1" in result.summary["outcome"]
 
 
+def test_a_stage_that_loses_clean_quality_throughout_says_so(marian, tmp_path, scores, caplog):
+    scores((50, 30), (40, 90), (50, 40))
+    run(marian, tmp_path, stage_steps=2, selection="safe", metric_for_best_model="chrf")
+    assert "(adversarial) is not used" in caplog.text and "(authentic) is not used" not in caplog.text
+
+
 def test_a_callback_may_end_a_stage_early(marian, tmp_path):
     seen, stop = {}, at_step(1, 1, lambda control, **_: setattr(control, "should_training_stop", True))
     run(marian, tmp_path, callbacks=[*snapshots(seen), stop])
