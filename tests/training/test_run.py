@@ -161,7 +161,7 @@ def test_a_run_kept_to_the_cpu_scores_both_models_there(marian, tmp_path, monkey
     with_a_gpu = SimpleNamespace(
         cuda=SimpleNamespace(is_available=lambda: True), OutOfMemoryError=MemoryError
     )
-    monkeypatch.setattr("robust_mt.evaluation.robustness.torch", with_a_gpu)
+    monkeypatch.setattr("robust_mt.evaluation.candidates.torch", with_a_gpu)
     run(marian, tmp_path, test=TEST[:2], num_stages=1, stage_steps=1)
     settings = json.loads((tmp_path / "report.json").read_text())["settings"]
     assert settings["precision"] == {"original": "fp32", "robust": "fp32"}
