@@ -100,6 +100,7 @@ def comparisons(folder: Path) -> dict[str, tuple[dict[str, Path], list[str], lis
     return {
         **{f"against-plain-{s}": (models(MAIN, s) | base, ["paper"], RATIOS) for s in SEEDS},
         **{f"against-indisc-{s}": (models(["indisc", *MAIN], s) | base, ["paper"], [0.1]) for s in SEEDS},
+        **{f"beams-{s}": (models(["plain", "indisc", "data-switch"], s), ["paper"], [0.1]) for s in SEEDS},
         "ablations": (models(["data-switch", *ABLATIONS, *CONTROLS]), ["paper"], [0.1]),
         "from-scratch": (base | {ANEW: folder / ANEW / "model"}, ["paper"], [0.1]),
         "kinds-of-noise": (models(["data-switch", *OPERATIONS]), ["paper", *OPERATIONS], [0.1]),
@@ -116,7 +117,8 @@ def compare(name: str, args: argparse.Namespace) -> dict[str, Any]:
     folder = args.output_dir / "reports" / name
     if not (folder / "report.json").exists():
         models, noise, ratios = comparisons(args.output_dir)[name]
-        evaluate_robustness(models, args.data / "test", noise=noise, ratios=ratios, output_dir=folder)
+        options = {"noise": noise, "ratios": ratios, "num_beams": 5 if name.startswith("beams") else 1}
+        evaluate_robustness(models, args.data / "test", output_dir=folder, **options)
     return json.loads((folder / "report.json").read_text())
 
 

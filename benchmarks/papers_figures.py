@@ -122,10 +122,10 @@ def plots(against_plain: Sequence[Report], against_indisc: Sequence[Report], sta
 
 
 def write_figures(reports: dict[str, Report], folder: Path) -> str:
-    seeds = [
-        [report for name, report in reports.items() if name.startswith(f"against-{rival}")]
-        for rival in ("plain", "indisc")
-    ]
+    *seeds, beams = (
+        [report for name, report in reports.items() if name.startswith(kind)]
+        for kind in ("against-plain", "against-indisc", "beams")
+    )
     plots(*seeds, reports["stages"]).savefig(folder / "plots.png", dpi=90)
     changes = "In brackets, the change from the first row; \\* marks a significant one."
     tables = {
@@ -133,6 +133,7 @@ def write_figures(reports: dict[str, Report], folder: Path) -> str:
             *seeds
         ),
         "BLEU against the noise ratio, the mean of the seeds.": ratio_table(seeds[0]),
+        "With five beams, the mean of the seeds.": ratio_table(beams),
         f"Ablations. {changes}": change_table(reports["ablations"], analysed=True),
         f"From scratch. {changes}": change_table(reports["from-scratch"], analysed=True),
         f"Training noise against test noise. {changes}": change_table(reports["kinds-of-noise"]),
