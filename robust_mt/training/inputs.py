@@ -46,12 +46,13 @@ class Inputs:
         weights = xxhash.xxh3_64()
         for parameter in self.original.model.parameters():
             weights.update(parameter.detach().cpu().flatten().view(torch.uint8).numpy())
+        profiles = _contents(part for kind in recipe.kinds for part in part_names(kind["noise"]))
         vocabulary = self.original.codec.tokenizer.get_vocab()
         return {
             "model": weights.hexdigest(),
             "tokenizer": xxhash.xxh3_64_hexdigest(repr(sorted(vocabulary.items())).encode()),
             "lexicon": _contents(kind["lexicon"] for kind in recipe.kinds),
-            "noise profile": _contents(part for kind in recipe.kinds for part in part_names(kind["noise"])),
+            "noise profile": list(dict.fromkeys(profiles)),
             "sample of noisy text": _contents([recipe.run.noise_like]),
             "training data": [corpus.fingerprint for corpus in self.train],
             "validation data": self.valid and self.valid.fingerprint,

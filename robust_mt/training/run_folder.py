@@ -109,6 +109,8 @@ def _recorded(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     recorded = read_json(folder / INPUTS)
     if recorded["format_version"] > FORMAT_VERSION:
         raise RobustMTError(f"{folder} was written by a newer robust-mt. Upgrade to continue it.")
+    # Release 0.1.0 recorded a profile's checksum several times over.
+    recorded["noise profile"] = list(dict.fromkeys(recorded.get("noise profile", [])))
     # The user may have edited recipe.yaml, and be running it.
     return load_recipe(recorded.get("recipe", folder / RECIPE)).values, recorded
 
