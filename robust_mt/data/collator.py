@@ -1,7 +1,7 @@
 """Pairs of texts in, a batch of clean and noised views out."""
 
 import random
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -62,16 +62,17 @@ class CurriculumNoiseCollator:
             return batch
 
         seeds = [(*seed, step, example.get("index", row)) for row, example in enumerate(examples)]
-
-        def some(change: Callable[[Any, Seed], Any], rows: list[Any]) -> list[Any]:
-            return [change(row, s) if self.is_noised(s) else row for row, s in zip(rows, seeds, strict=True)]
-
-        if isinstance(noise := self.noise, TokenNoise):
-            noised = some(lambda ids, seed: noise.source(ids, ratio, seed), sources)
-            prefixes = list(map(self.codec.decoder_input, some(noise.target, targets)))
-            batch["noised_decoder_input_ids"] = self.codec.pad(prefixes)[0]
+        chosen = [(row, seed) for row, seed in enumerate(seeds) if self.is_noised(seed)]
+        if isinstance(self.noise, TokenNoise):
+            noised, read = list(sources), list(targets)
+            for row, seed in chosen:
+                noised[row] = self.noise.source(sources[row], ratio, seed)
+                read[row] = self.noise.target(targets[row], seed)
+            batch["noised_decoder_input_ids"] = self.codec.pad(list(map(self.codec.decoder_input, read)))[0]
         else:
-            noised = self.codec.encode_source(some(lambda text, seed: noise(text, ratio, seed), texts))
+            for row, seed in chosen:
+                texts[row] = self.noise(texts[row], ratio, seed)
+            noised = self.codec.encode_source(texts)
         # Noise can push a source past the model's limit. Cutting it would teach the model to invent the rest.
         noised = [n if len(n) <= self.codec.max_length else s for n, s in zip(noised, sources, strict=True)]
         batch["noised_input_ids"], batch["noised_attention_mask"] = self.codec.pad(noised)

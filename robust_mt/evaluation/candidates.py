@@ -10,9 +10,7 @@ import torch
 from robust_mt.decoding.engine import Engine, Translation
 from robust_mt.errors import RobustMTError
 from robust_mt.evaluation.analyses import analyse, analysed_conditions
-from robust_mt.evaluation.conditions import (
-    Condition,
-)
+from robust_mt.evaluation.conditions import Condition
 from robust_mt.models import Translator, load_translator
 
 logger = logging.getLogger(__name__)

@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from robust_mt.errors import RobustMTError, unknown
+from robust_mt.layout import DIRECTION_FILE
 
 if TYPE_CHECKING:
     from robust_mt.publish.agreement import Agreement
@@ -39,7 +40,6 @@ def export_model(
         raise RobustMTError(f"{output_dir} is in use. Give a new or empty folder for the export.")
 
     from robust_mt.decoding.ctranslate2 import convert
-    from robust_mt.layout import DIRECTION_FILE
     from robust_mt.models import load_translator
     from robust_mt.models.quiet import quietly
     from robust_mt.publish.agreement import check_export

@@ -174,9 +174,9 @@ def load_recipe(recipe: str | os.PathLike | Mapping[str, Any] | None = None, **o
     """Read a recipe by name or path, and apply `overrides`. Anything unknown or impossible is an error."""
     overrides = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in overrides.items()}
     overrides = _normalised(overrides)
-    if overrides.get("noise") and overrides.get("noise_like"):
-        raise RobustMTError("--noise-like takes the place of --noise. Give one of them.")
     if overrides.get("noise"):
+        if overrides.get("noise_like"):
+            raise RobustMTError("--noise-like takes the place of --noise. Give one of them.")
         overrides["noise_like"] = None
     given = _override(_read(DEFAULT_RECIPE if recipe is None else recipe), overrides)
     values = {name: _check_value(name, value) for name, value in given.items()}

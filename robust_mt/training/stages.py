@@ -30,7 +30,7 @@ from robust_mt.training.processes import on_main, together
 from robust_mt.training.progress import RunProgress
 from robust_mt.training.recipe import Recipe
 from robust_mt.training.run_folder import read_json, write_json
-from robust_mt.training.selection import Selection
+from robust_mt.training.selection import Scores, Selection
 from robust_mt.training.trainer import RobustSeq2SeqTrainer
 from robust_mt.training.validation import HybridValidation
 from robust_mt.training.weights import load_weights
@@ -169,8 +169,9 @@ class Orchestrator:
 
         history = [entry for entry in trainer.state.log_history if "train_runtime" not in entry]
         record = {"stage": stage.number, "name": name, "steps": stage.steps, "alpha": alpha}
-        record |= self._hand_on(history, folder, before)
-        if self.selection.best(history) is None:
+        best = self.selection.best(history)
+        record |= self._hand_on(best, folder, before)
+        if best is None:
             logger.warning(
                 "%s is not used: each checkpoint lost too much on clean text. If the model has been trained "
                 "on the validation text before, give --valid with text that it has not seen.",
@@ -187,8 +188,7 @@ class Orchestrator:
         gc.collect()
         return record
 
-    def _hand_on(self, history: list[dict[str, Any]], folder: Path, before: Record) -> Record:
-        best = self.selection.best(history)
+    def _hand_on(self, best: Scores | None, folder: Path, before: Record) -> Record:
         start = {"started_from": before["checkpoint"]}
         if best is None or (self.selection.original and not self.selection.displaces(best, before["scores"])):
             return {
