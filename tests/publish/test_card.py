@@ -56,6 +56,27 @@ def test_the_snippet_translates_as_the_package_does(family, prefix, lora, make_r
     assert printed == codec.decode(expected)[0] + "\n"
 
 
+@pytest.mark.parametrize(
+    ("settings", "cited"),
+    [
+        ({}, ["miao2022towards"]),
+        ({"objective": "ce(clean)"}, []),
+        ({"noise": "realistic", "noise_schedule": "fixed-ratio"}, []),
+        ({"noise": "advgen", "noise_schedule": "curriculum"}, ["cheng2019robust"]),
+        ({"noise": "switchout"}, ["wang2018switchout"]),
+        (
+            {
+                "stages": [{"name": "a"}, {"name": "b", "noise": "advgen"}],
+                "summary": {"stages": [{"name": "a"}, {"name": "b"}]},
+            },
+            ["miao2022towards", "cheng2019robust"],
+        ),
+    ],
+)
+def test_the_card_cites_the_methods_used(settings, cited, make_run):
+    assert re.findall(r"@inproceedings{(\w+)", write_model_card(make_run(**settings)).read_text()) == cited
+
+
 def card_of(make_run, name, **settings):
     recipe = load_recipe(name, **settings)
     stages = [{"name": recipe.kinds[index]["name"]} for index in recipe.order]
@@ -75,7 +96,7 @@ def card_of(make_run, name, **settings):
         ("data-switch-advgen", ["miao2022towards", "cheng2019robust"]),
     ],
 )
-def test_the_card_cites_the_methods_used(recipe, cited, make_run):
+def test_a_built_in_recipe_cites_its_papers(recipe, cited, make_run):
     assert re.findall(r"@inproceedings{(\w+)", card_of(make_run, recipe)) == cited
 
 
