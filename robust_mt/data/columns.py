@@ -9,7 +9,7 @@ from pathlib import PurePath
 import langcodes
 
 from robust_mt.errors import RobustMTError, unknown
-from robust_mt.languages import base_language, language_name
+from robust_mt.text.languages import base_language, language_name
 
 # Rows that are looked at to work out a table's layout.
 SAMPLE_ROWS = 1000

@@ -18,7 +18,7 @@ from robust_mt.data.columns import (
     unnamed_columns,
 )
 from robust_mt.errors import RobustMTError
-from robust_mt.languages import base_language
+from robust_mt.text.languages import base_language
 
 # A header is looked for this far down, below any titles.
 HEADER_ROWS = 20

@@ -8,11 +8,11 @@ from tqdm.auto import tqdm
 
 from robust_mt.data.batching import cut_batches
 from robust_mt.decoding.search import end_tokens, search
-from robust_mt.decoding.splitting import join_parts, split_text
 from robust_mt.errors import RobustMTError, unknown
 from robust_mt.models import Codec, Translator
 from robust_mt.models.inference import inference
 from robust_mt.models.precision import AUTOCAST_TYPES, choose_precision
+from robust_mt.text.sentences import join_parts, split_text
 
 MAX_BEAMS = 32
 # Settings whose logits processors keep something for each row, so that no row may leave the batch.
@@ -89,7 +89,7 @@ class Engine:
             split = [ids]
             if len(ids) > room:
                 split = codec.encode_source(
-                    split_text(text, lambda p: len(codec.encode_source([p])[0]) <= room)
+                    split_text(text, codec.source_lang, lambda p: len(codec.encode_source([p])[0]) <= room)
                 )
             parts[text] = [tuple(part) for part in split]
         return parts

@@ -11,10 +11,9 @@ from typing import Any
 import numpy as np
 from sacrebleu.metrics import BLEU, CHRF
 
-from robust_mt.decoding.splitting import UNSPACED_LANGUAGES
 from robust_mt.errors import RobustMTError, unknown
 from robust_mt.evaluation.labels import METRICS
-from robust_mt.languages import base_language, language_name
+from robust_mt.text.languages import base_language, is_unspaced_language, language_name
 
 logger = logging.getLogger(__name__)
 
@@ -35,7 +34,7 @@ def bleu_tokenizer(target_lang: str) -> str:
             f"To count words, as sacrebleu does by default: pip install 'sacrebleu[{language}]'"
         )
         return "char"
-    return "char" if language in UNSPACED_LANGUAGES else "13a"
+    return "char" if is_unspaced_language(language) else "13a"
 
 
 class Scorer:

@@ -10,7 +10,7 @@ from robust_mt.evaluation import plots
 from robust_mt.evaluation.bootstrap import MIN_DIFFERENT
 from robust_mt.evaluation.labels import TITLES, condition_label, signed
 from robust_mt.evaluation.verdict import WHERE, judged_metrics, outcome
-from robust_mt.languages import language_name
+from robust_mt.text.languages import language_name
 
 Entry = dict[str, Any]
 

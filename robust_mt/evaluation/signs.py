@@ -1,33 +1,12 @@
 """Signs of failure that a score hides: loops, copies, lost text and characters that the model cannot read."""
 
-from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean
-
-import regex
 
 from robust_mt.decoding.engine import Translation
 from robust_mt.evaluation.conditions import Condition
 from robust_mt.models import Codec
-
-WORD = regex.compile(r"[\p{L}\p{M}]+")
-SPAN = 10
-
-
-def most_repeats(text: str) -> int:
-    return max(Counter(text[i : i + SPAN] for i in range(len(text) - SPAN + 1)).values(), default=1)
-
-
-def loops(source: str, output: str) -> bool:
-    """Whether some ten characters recur at least three times more often than any do in the source."""
-    repeats = most_repeats(output)
-    return repeats > 3 and repeats >= most_repeats(source) + 3
-
-
-def copies(source: str, text: str) -> bool:
-    """Whether over half of a text's words are words of the source."""
-    words, known = WORD.findall(text.casefold()), set(WORD.findall(source.casefold()))
-    return 2 * sum(word in known for word in words) > len(words)
+from robust_mt.text.faults import copies, loops
 
 
 def unknown_rate(encoded: list[list[int]], frame: tuple[int, int], unk_id: int | None) -> float:

@@ -7,9 +7,9 @@ import torch
 from transformers import ByT5Tokenizer, PreTrainedConfig, PreTrainedTokenizerBase
 
 from robust_mt.errors import RobustMTError
-from robust_mt.languages import base_language
 from robust_mt.models.direction import MADLAD_TAG, MARIAN_TAG, Direction
 from robust_mt.models.segmenters import Side, build_segmenters, vocabulary
+from robust_mt.text.languages import base_language
 
 SIDES: tuple[Side, Side] = ("source", "target")
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 import langcodes
 
 from robust_mt.errors import RobustMTError, unknown
-from robust_mt.languages import base_language, language_name
+from robust_mt.text.languages import base_language, language_name
 
 
 def is_one_language(code: str) -> bool:

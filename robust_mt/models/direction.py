@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from transformers import ByT5Tokenizer, MarianTokenizer, PreTrainedConfig, PreTrainedTokenizerBase
 
 from robust_mt.errors import RobustMTError
-from robust_mt.languages import base_language, language_name
 from robust_mt.layout import CONFIG_KEY
 from robust_mt.models.codes import check_code, is_one_language, match_code, same_language
+from robust_mt.text.languages import base_language, language_name
 
 logger = logging.getLogger(__name__)
 

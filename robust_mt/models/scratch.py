@@ -14,9 +14,9 @@ from torch import nn
 from transformers import MarianConfig, MarianMTModel, MarianTokenizer
 
 from robust_mt.errors import RobustMTError, unknown
-from robust_mt.languages import base_language
 from robust_mt.models.codes import check_code
 from robust_mt.models.loading import load_translator
+from robust_mt.text.languages import base_language
 
 
 class Shape(NamedTuple):

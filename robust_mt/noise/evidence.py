@@ -8,9 +8,9 @@ import regex
 
 from robust_mt.noise.profile import Habit
 from robust_mt.noise.rewriting import Lexicon, fold
-from robust_mt.noise.scripts import split_letters
 from robust_mt.noise.spelling import neighbouring_keys
 from robust_mt.noise.wordlists import built_in
+from robust_mt.text.scripts import split_letters
 
 
 class Evidence(NamedTuple):

@@ -10,16 +10,16 @@ from pathlib import Path
 import regex
 
 from robust_mt.errors import RobustMTError
-from robust_mt.languages import base_language
 from robust_mt.noise.base import Noise
 from robust_mt.noise.evidence import Evidence, list_evidence, slip_evidence, surface_evidence
 from robust_mt.noise.loading import writer_noise
 from robust_mt.noise.profile import PRESETS, Habit, Profile, read_profile
 from robust_mt.noise.protect import mask
 from robust_mt.noise.rewriting import Lexicon
-from robust_mt.noise.scripts import capitalise, split_words
 from robust_mt.noise.wordlists import as_lexicon
 from robust_mt.noise.writer import WriterNoise, scale
+from robust_mt.text.languages import base_language
+from robust_mt.text.scripts import capitalise, split_words
 
 logger = logging.getLogger(__name__)
 

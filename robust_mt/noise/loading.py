@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 from robust_mt.errors import RobustMTError, unknown
-from robust_mt.languages import base_language
 from robust_mt.noise.base import Mixture, Noise
 from robust_mt.noise.operations import OPERATIONS, Operation
 from robust_mt.noise.paper import EDITS, PaperNoise, common_words
@@ -20,6 +19,7 @@ from robust_mt.noise.rewriting import Lexicon
 from robust_mt.noise.spelling import EachWord, WordFunction
 from robust_mt.noise.wordlists import as_lexicon, listed_languages
 from robust_mt.noise.writer import WriterNoise
+from robust_mt.text.languages import base_language
 
 logger = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from itertools import islice
 from random import Random
 
 from robust_mt.noise.base import Noise, count_at
-from robust_mt.noise.scripts import graphemes, split_words
+from robust_mt.text.scripts import graphemes, split_words
 
 EDITS = {
     "delete": "a word is left out",

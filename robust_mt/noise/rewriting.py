@@ -6,7 +6,7 @@ from random import Random
 
 import regex
 
-from robust_mt.noise.scripts import capitalise, is_unspaced, split_letters
+from robust_mt.text.scripts import capitalise, is_unspaced, split_letters
 
 Edit = tuple[int, int, str]
 

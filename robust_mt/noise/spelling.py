@@ -8,7 +8,7 @@ from random import Random
 import regex
 
 from robust_mt.noise.protect import MASK
-from robust_mt.noise.scripts import UNSPACED, graphemes, is_unspaced, split_letters
+from robust_mt.text.scripts import UNSPACED, graphemes, is_unspaced, split_letters
 
 WordFunction = Callable[[str, Random], str]
 

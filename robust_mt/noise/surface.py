@@ -8,7 +8,7 @@ from random import Random
 import regex
 
 from robust_mt.noise.rewriting import Rules
-from robust_mt.noise.scripts import UNSPACED, capitalise
+from robust_mt.text.scripts import UNSPACED, capitalise
 
 LETTER = r"[\p{L}\p{M}]"
 CLOSERS = r"[\"'”’»)」』]*"

@@ -10,7 +10,7 @@ from unicodedata import normalize
 from robust_mt.errors import RobustMTError
 from robust_mt.noise.protect import MASK, mask
 from robust_mt.noise.rewriting import Lexicon, Rules
-from robust_mt.noise.scripts import split_letters
+from robust_mt.text.scripts import split_letters
 
 logger = logging.getLogger(__name__)
 

@@ -13,11 +13,11 @@ from huggingface_hub import EvalResult, ModelCardData
 from robust_mt import __version__
 from robust_mt.evaluation.labels import METRICS, signed
 from robust_mt.files import write_text
-from robust_mt.languages import base_language, language_name
 from robust_mt.publish.citations import citations
 from robust_mt.publish.licence import base_licence
 from robust_mt.publish.run import FinishedRun, is_noised, read_run
 from robust_mt.publish.scrub import WITHHELD, bleu_signature, is_hub_dataset, public_recipe, public_scores
+from robust_mt.text.languages import base_language, language_name
 
 logger = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ import regex
 import xxhash
 from datasets import Dataset
 
-from robust_mt.decoding.splitting import join_parts
+from robust_mt.text.sentences import join_parts
 
 # How sharply the choice favours sentences with many rare phrases for their length, and what one with none
 # is still worth, since every sentence teaches case and punctuation.

@@ -6,9 +6,9 @@ from peft import LoraConfig, get_peft_model
 
 from robust_mt.decoding.engine import Engine, output_limit, translate_texts
 from robust_mt.decoding.search import settle
-from robust_mt.decoding.splitting import join_parts, split_text
 from robust_mt.errors import RobustMTError
 from robust_mt.models import Translator, load_translator
+from robust_mt.text.sentences import join_parts, split_text
 from tests.tiny import FAMILIES
 from tests.toy import toy_pairs
 
@@ -125,20 +125,20 @@ def test_splitting_loses_nothing_and_every_part_fits():
     pieces = ["word ", "Mr. Smith ", "End. ", "so, ", "x" * 70, "中文。", "中文", "👩‍👩‍👧", "é", "? ", "\n"]
     for _ in range(200):
         text, room = "".join(rng.choices(pieces, k=rng.randint(1, 60))), rng.randint(1, 50)
-        parts = split_text(text, lambda part, room=room: len(part) <= room)
+        parts = split_text(text, "en", lambda part, room=room: len(part) <= room)
         assert "".join("".join(parts).split()) == "".join(text.split())
         assert all(0 < len(part) <= room for part in parts)
 
 
 def test_splitting_prefers_sentences_then_clauses_then_words():
     text = 'Dr. Who left. "Why?" He was late, and so he ran home'
-    assert split_text(text, lambda part: len(part) < 25) == [
+    assert split_text(text, "en", lambda part: len(part) < 25) == [
         "Dr. Who left.",
         '"Why?"',
         "He was late,",
         "and so he ran home",
     ]
-    assert split_text("aaa bbb ccc ddd", lambda part: len(part) < 9) == ["aaa bbb", "ccc ddd"]
+    assert split_text("aaa bbb ccc ddd", "en", lambda part: len(part) < 9) == ["aaa bbb", "ccc ddd"]
     assert join_parts(["你好。", "再见。"], "zh") == "你好。再见。"
 
 

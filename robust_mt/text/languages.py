@@ -1,8 +1,11 @@
 """Language codes, in the spellings that users and model families give them."""
 
+from functools import lru_cache
+
 import langcodes
 
 
+@lru_cache(maxsize=4096)
 def base_language(code: str) -> str:
     """Reduce `de`, `DE`, `de_DE`, `deu` or `deu_Latn` to `de`. Anything else comes back in lower case."""
     try:
@@ -14,3 +17,8 @@ def base_language(code: str) -> str:
 def language_name(code: str) -> str:
     """The English name of a language: `German` for `de`."""
     return langcodes.Language.make(language=base_language(code)).display_name("en")
+
+
+def is_unspaced_language(code: str) -> bool:
+    """Whether the language is written without spaces between its words and sentences."""
+    return base_language(code) in {"zh", "yue", "ja", "th", "lo", "km", "my", "bo"}
