@@ -127,7 +127,7 @@ class CTranslate2Engine(Engine):
 
     def generate(self, sources: list[list[int]], limit: int) -> list[list[int]]:
         config, tokens = self.translator.model.generation_config, self.tokens
-        forced = config.forced_bos_token_id
+        forced = self.codec.forced_bos_id
         banned = [*(config.bad_words_ids or []), *([token] for token in config.suppress_tokens or [])]
         if self.translator.model.config.model_type == "marian":
             banned = [words for words in banned if self.codec.pad_id not in words]

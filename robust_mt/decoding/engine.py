@@ -114,6 +114,8 @@ class Engine:
             "input_ids": ids.to(model.device),
             "attention_mask": mask.to(model.device),
             "num_beams": self.num_beams,
+            "decoder_start_token_id": self.codec.decoder_start_id,
+            "forced_bos_token_id": self.codec.forced_bos_id,
             "max_length": limit + 1,
             "max_new_tokens": None,
             "do_sample": False,

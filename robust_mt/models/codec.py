@@ -1,5 +1,6 @@
 """Text to ids and back, for one model and one direction."""
 
+import copy
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -7,7 +8,8 @@ import torch
 from transformers import ByT5Tokenizer, PreTrainedConfig, PreTrainedTokenizerBase
 
 from robust_mt.errors import RobustMTError
-from robust_mt.models.direction import MADLAD_TAG, MARIAN_TAG, Direction
+from robust_mt.models.codes import is_one_language
+from robust_mt.models.direction import MADLAD_TAG, MARIAN_TAG, Direction, choose_direction, known_targets
 from robust_mt.models.segmenters import Side, build_segmenters, vocabulary
 from robust_mt.text.languages import base_language
 
@@ -26,6 +28,8 @@ class Codec:
     ) -> None:
         self.tokenizer = tokenizer
         self.direction = direction
+        self._config = config
+        self._others: dict[str, Codec] = {}
         self.source_lang = base_language(direction.source_lang)
         self.target_lang = base_language(direction.target_lang)
         self.source_prefix = direction.source_prefix
@@ -55,6 +59,27 @@ class Codec:
         if start is None or self.pad_id is None:
             raise RobustMTError("This model needs a `decoder_start_token_id`, and its tokenizer a pad token.")
         self.decoder_start_id: int = start
+
+    def other_targets(self) -> dict[str, str]:
+        """The model's own code for each further language that it translates this source into."""
+        codes = known_targets(self._config, self.tokenizer, self.source_lang)
+        own = (self.source_lang, self.target_lang)
+        return {
+            base_language(c): c for c in codes[::-1] if base_language(c) not in own and is_one_language(c)
+        }
+
+    def towards(self, target_lang: str | None) -> "Codec":
+        """The codec for another target language, or for None this one."""
+        if target_lang is None or target_lang == self.direction.target_lang:
+            return self
+        if target_lang not in self._others:
+            # A tokenizer with language tokens holds its direction.
+            tokenizer = copy.deepcopy(self.tokenizer) if self.target_frame != (0, 1) else self.tokenizer
+            direction = choose_direction(
+                self._config, tokenizer, self.direction.source_lang, target_lang, None
+            )
+            self._others[target_lang] = Codec(tokenizer, self._config, direction, self.decoder_start_id)
+        return self._others[target_lang]
 
     def encode_source(self, texts: Iterable[str]) -> list[list[int]]:
         """Ids with the prefix, tags and end token. Nothing is cut, and text never becomes a control token."""

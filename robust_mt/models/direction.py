@@ -79,6 +79,14 @@ def choose_direction(
     return Direction(source, target, source_prefix)
 
 
+def known_targets(config: PreTrainedConfig, tokenizer: PreTrainedTokenizerBase, source: str) -> list[str]:
+    """The codes of the languages that the model says it translates `source` into."""
+    task = f"translation_{base_language(source)}_to_"
+    tasks = getattr(config, "task_specific_params", None) or {}
+    listed = [name.removeprefix(task) for name in tasks if name.startswith(task)]
+    return sorted(_language_codes(tokenizer) or _target_tags(config, tokenizer) or listed)
+
+
 def _or_saved(given: str | None, saved: str | None) -> str | None:
     """A plain `zh` means the `zho_Hant` that the model was trained with."""
     return saved if not given or (saved and given.lower() == base_language(saved)) else given
