@@ -25,11 +25,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from robust_mt.data.corpus import read_corpus
+    from robust_mt.data.corpus import read_corpus, several
 
     options = {name: getattr(args, name) for name in ("columns", "encoding", "streaming", "max_pairs")}
     # All are read first, so that a fault in one leaves no half of the output.
-    corpora = [read_corpus(data, args.source_lang, args.target_lang, **options) for data in args.data]
+    languages = args.source_lang, args.target_lang
+    corpora = [read_corpus(data, *languages, **options) for data in several(args.data, *languages)]
     for corpus in corpora:
         logger.info("%s", corpus.describe())
         for batch in corpus.pairs.with_format("arrow").iter(1000):

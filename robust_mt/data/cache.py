@@ -7,30 +7,33 @@ options, points to it and lets a second start skip the parsing.
 import hashlib
 import json
 import uuid
+from array import array
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from functools import cache
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import datasets
+import numpy as np
 import pyarrow as pa
 from datasets.table import MemoryMappedTable
 from filelock import FileLock
 from tqdm import tqdm
 
 from robust_mt import __version__
+from robust_mt.data.rows import Origin, Row
 from robust_mt.errors import RobustMTError
+from robust_mt.files import checksum
 
 BATCH_ROWS = 10_000
-
-Row = Sequence[str]
 Reader = Callable[[Counter[str]], Iterator[Row]]
-Entry = tuple[str, datasets.Dataset, dict[str, int]]
+Entry = tuple[str, datasets.Dataset, dict[str, int], np.ndarray, list[tuple[int, Origin]]]
 
 
 def cached_pairs(name: str, key: object, read: Reader, alias: object = None) -> Entry:
-    """The name, the rows that `read(skipped)` yields (at least one), and its counts of those left out.
+    """The name, the rows that `read(skipped)` yields (at least one), its counts of the others, and places.
 
     `key` is JSON data that determines the rows, or None where only reading can tell. `alias` is a second
     key, under which `recall` finds whatever was read last.
@@ -69,8 +72,14 @@ def cache_folder() -> Path:
 
 
 def _record_path(key: object) -> Path:
-    # Another release may read the same file differently.
-    return cache_folder() / f"{hashlib.sha256(json.dumps([__version__, key]).encode()).hexdigest()[:32]}.json"
+    return cache_folder() / f"{hashlib.sha256(json.dumps([_readers(), key]).encode()).hexdigest()[:32]}.json"
+
+
+@cache
+def _readers() -> list[str]:
+    """Other code may read the same file differently, whether or not it has another version number."""
+    code = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    return [__version__, hashlib.sha256(code).hexdigest()]
 
 
 def _open(record: dict[str, Any]) -> Entry:
@@ -78,30 +87,52 @@ def _open(record: dict[str, Any]) -> Entry:
     if path.stat().st_size != record["bytes"]:
         raise ValueError(f"{path} is incomplete.")
     pairs = datasets.Dataset(MemoryMappedTable.from_file(str(path)), fingerprint=record["fingerprint"])
-    return record["name"], pairs, record["skipped"]
+    lines = np.memmap(path.with_name(record["lines"]), np.int64, "r", shape=len(pairs))
+    origins = [(start, tuple(origin)) for start, origin in record["origins"]]
+    return record["name"], pairs, record["skipped"], lines, origins
 
 
 def _write(name: str, read: Reader, partial: Path) -> dict[str, Any]:
     skipped: Counter[str] = Counter()
     rows = read(skipped)
     first = next(rows)
-    names = ["source", "target", *(f"target_{n}" for n in range(2, len(first)))][: len(first)]
+    names = ["source", "target", *(f"target_{n}" for n in range(2, len(first[2])))][: len(first[2])]
     schema = pa.schema([(column, pa.string()) for column in names])
     digest, rest = hashlib.sha256(str(names).encode()), chain([first], rows)
     progress = tqdm(desc=f"Reading {name}", unit=" rows", unit_scale=True, delay=2, leave=False, disable=None)
+    # The same texts may come from other lines of another file, so their numbers are stored apart.
+    numbered, starts, done = partial.with_suffix(".lines.partial"), [(0, first[0])], 0
     try:
-        with progress, partial.open("wb") as file, pa.ipc.new_stream(file, schema) as writer:
+        with (
+            progress,
+            partial.open("wb") as file,
+            numbered.open("wb") as lines,
+            pa.ipc.new_stream(file, schema) as writer,
+        ):
             while batch := list(islice(rest, BATCH_ROWS)):
-                writer.write_batch(pa.record_batch(list(zip(*batch, strict=True)), schema=schema))
+                origins, numbers, texts = zip(*batch, strict=True)
+                writer.write_batch(pa.record_batch(list(zip(*texts, strict=True)), schema=schema))
                 # No text holds a line end, so this is unambiguous.
-                digest.update("\n".join([*chain.from_iterable(batch), ""]).encode())
+                digest.update("\n".join([*chain.from_iterable(texts), ""]).encode())
+                lines.write(array("q", numbers))
+                for row, origin in enumerate(origins, done):
+                    if origin is not starts[-1][1]:
+                        starts.append((row, origin))
+                done += len(batch)
                 progress.update(len(batch))
-        fingerprint, size = digest.hexdigest()[:32], partial.stat().st_size
-        path = cache_folder() / fingerprint / "pairs.arrow"
-        path.parent.mkdir(exist_ok=True)
-        # Another run may have the file mapped, which on a network disk would not survive replacing it.
-        if not path.exists() or path.stat().st_size != size:
-            partial.replace(path)
+        folder, size = cache_folder() / digest.hexdigest()[:32], partial.stat().st_size
+        record = {"name": name, "fingerprint": folder.name, "bytes": size, "skipped": dict(+skipped)}
+        numbers_name = f"{checksum(numbered)[:32]}.lines"
+        folder.mkdir(exist_ok=True)
+        _keep(partial, folder / "pairs.arrow")
+        _keep(numbered, folder / numbers_name)
     finally:
         partial.unlink(missing_ok=True)
-    return {"name": name, "fingerprint": fingerprint, "bytes": size, "skipped": dict(+skipped)}
+        numbered.unlink(missing_ok=True)
+    return record | {"lines": numbers_name, "origins": starts}
+
+
+def _keep(partial: Path, path: Path) -> None:
+    # Another run may have the file mapped, which on a network disk would not survive replacing it.
+    if not path.exists() or path.stat().st_size != partial.stat().st_size:
+        partial.replace(path)

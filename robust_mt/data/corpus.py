@@ -3,17 +3,21 @@
 import logging
 import os
 import re
+from bisect import bisect_right
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from itertools import islice
 from typing import Any
 
+import numpy as np
 from datasets import Dataset
 
-from robust_mt.data.cache import Row, cached_pairs, recall
+from robust_mt.data.cache import cached_pairs, recall
 from robust_mt.data.columns import Wanted
 from robust_mt.data.hub import HubUnreachable
+from robust_mt.data.rows import Origin, Row
+from robust_mt.data.sides import is_file, is_named_for_target, join_sides
 from robust_mt.data.sources import Options, locate
 from robust_mt.errors import RobustMTError
 
@@ -34,6 +38,22 @@ class Corpus:
     name: str
     pairs: Dataset
     skipped: dict[str, int]
+    # The line of each row, and the first row of each file. They hold for `pairs` as read, or for its start.
+    lines: np.ndarray | None = field(default=None, compare=False, repr=False)
+    origins: Sequence[tuple[int, Origin]] = field(default=(), compare=False, repr=False)
+
+    @property
+    def line_numbers(self) -> np.ndarray:
+        """Each row's line in its file, from 1. In Parquet or a list, the number of its record."""
+        return np.arange(1, len(self.pairs) + 1) if self.lines is None else self.lines[: len(self.pairs)]
+
+    def where(self, row: int, side: str = "source") -> str:
+        """The place of the text `pairs[row][side]`, such as "c.de, line 200"."""
+        if self.lines is None:
+            return f"{self.name}, row {row + 1}"
+        _, origin = self.origins[bisect_right(self.origins, row, key=lambda each: each[0]) - 1]
+        column = self.pairs.column_names.index(side) if len(origin) > 1 else 0
+        return f"{origin[column]} {self.lines[row]}"
 
     @property
     def references(self) -> list[str]:
@@ -96,10 +116,16 @@ def read_corpus(
 
     def read(skipped: Counter[str]) -> Iterator[Row]:
         rows = iter(source.rows(skipped))
-        usable = islice(_usable(source.name, rows, skipped), max_pairs)
+        usable = islice(_usable(rows, skipped), max_pairs)
         if (first := next(usable, None)) is None:
             hint = " If it has source text alone, name that one column with --columns." * bool(+skipped)
             raise RobustMTError(f"{source.name} has no text to read{_skips(skipped)}.{hint}")
+        if len(first[2]) == 1 and not columns and is_named_for_target(source.name, options.wanted):
+            raise RobustMTError(
+                f"{source.name} is named for the target language, but would be read as source text. "
+                f"Put it after its source with a comma and no space, as SOURCE,{source.name}. "
+                "If it is source text, give it another name."
+            )
         yield first
         yield from usable
         if source.aligned:
@@ -111,8 +137,11 @@ def read_corpus(
     return Corpus(*cached_pairs(source.name, key, read, alias=request if source.on_hub else None))
 
 
-def several(data: Any) -> list[Any]:
-    """Tell a list of corpora from one that is itself a list, of pairs. Strings always name corpora."""
+def several(data: Any, source_lang: str | None = None, target_lang: str | None = None) -> list[Any]:
+    """Tell a list of corpora from one that is itself a list, of pairs. Strings always name corpora.
+
+    Files that are named as the sides of one corpus, such as `c.en` and `c.de`, come back as one.
+    """
     if not isinstance(data, list | tuple):
         return [] if data is None else [data]
 
@@ -122,7 +151,24 @@ def several(data: Any) -> list[Any]:
             return len(item) <= MAX_ROW_TEXTS and all(isinstance(cell, str) for cell in item)
         return type(item) is dict
 
-    return [data] if data and all(map(is_row, data)) else list(data)
+    if data and _all_of(is_file, data[0]):
+        data = [",".join(map(os.fspath, item)) if _all_of(is_file, item) else item for item in data]
+    if data and all(map(is_row, data)):
+        return [data]
+    if len(data) == 2 and all(_all_of(_is_text, item) for item in data) and len(data[0]) == len(data[1]):
+        raise RobustMTError(
+            "Two lists of as many texts would be read as two corpora of source text. For pairs, give "
+            "list(zip(sources, targets)). For source text alone, give one list inside the list."
+        )
+    return join_sides(list(data), Wanted(source_lang, target_lang))
+
+
+def _all_of(test: Callable[[Any], bool], items: Any) -> bool:
+    return isinstance(items, list | tuple) and len(items) > 1 and all(map(test, items))
+
+
+def _is_text(item: Any) -> bool:
+    return isinstance(item, str)
 
 
 def _column_list(columns: str | Sequence[str | int] | None) -> tuple[str, ...]:
@@ -135,14 +181,14 @@ def _column_list(columns: str | Sequence[str | int] | None) -> tuple[str, ...]:
     return names
 
 
-def _usable(name: str, rows: Iterable[Row], skipped: Counter[str]) -> Iterator[Row]:
+def _usable(rows: Iterable[Row], skipped: Counter[str]) -> Iterator[Row]:
     """Make each text one line with no space at its ends, and leave out the rows that cannot be used."""
     width = None
-    for number, row in enumerate(rows, 1):
+    for origin, number, row in rows:
         if width is None:
             width = len(row)
         if len(row) != width or not width:
-            raise RobustMTError(f"{name}, row {number}: it has {len(row)} texts, but the first has {width}.")
+            raise RobustMTError(f"{origin[0]} {number}: it has {len(row)} texts, but the first has {width}.")
         texts = [text.strip() for text in row]
         if not all(map(str.isprintable, texts)):
             texts = [" ".join(text.strip("\0").splitlines()).strip() for text in texts]
@@ -150,7 +196,7 @@ def _usable(name: str, rows: Iterable[Row], skipped: Counter[str]) -> Iterator[R
                 skipped["with a NUL or broken Unicode"] += 1
                 continue
         if all(texts):
-            yield texts
+            yield origin, number, texts
         else:
             skipped["with an empty side" if width > 1 else "as empty"] += 1
 

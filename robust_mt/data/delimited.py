@@ -17,6 +17,7 @@ from robust_mt.data.columns import (
     named_columns,
     unnamed_columns,
 )
+from robust_mt.data.rows import Numbered
 from robust_mt.errors import RobustMTError
 from robust_mt.text.languages import base_language
 
@@ -62,7 +63,7 @@ class Dialect:
 
 def read_delimited(
     where: str, lines: Iterator[str], separator: str, wanted: Wanted, skipped: Counter[str]
-) -> Iterator[list[str]]:
+) -> Iterator[Numbered]:
     """Yield the wanted cells of each row. `separator` is the one that the file's name promises."""
     head = list(islice(lines, SAMPLE_ROWS))
     if len(head) == 1:
@@ -104,7 +105,7 @@ def read_delimited(
                     "If each line is one source text, name the file .txt."
                 )
             cells += [""] * (limit - len(cells))
-        yield [cells[i] for i in columns]
+        yield number, [cells[i] for i in columns]
 
 
 def _unescape(cell: str) -> str:

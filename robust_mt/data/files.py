@@ -19,6 +19,7 @@ from robust_mt.data.columns import SAMPLE_ROWS, Wanted
 from robust_mt.data.delimited import read_delimited
 from robust_mt.data.lines import read_lines
 from robust_mt.data.records import parse_json, read_records
+from robust_mt.data.rows import Numbered, Row, placed
 from robust_mt.errors import RobustMTError
 
 DECOMPRESSORS: dict[str, Callable[[Any], Any]] = {
@@ -45,8 +46,13 @@ def file_format(path: str | Path) -> str:
     return PurePath(uncompressed_name(path)).suffix.lower()
 
 
-def read_file(path: str, wanted: Wanted, encoding: str, skipped: Counter[str]) -> Iterator[Sequence[str]]:
+def read_file(path: str, wanted: Wanted, encoding: str, skipped: Counter[str]) -> Iterator[Row]:
     """Yield the rows of a table, or the lines of source text."""
+    unit = "record" if file_format(path) in (".parquet", ".arrow") else "line"
+    return placed([path], unit, _numbered(path, wanted, encoding, skipped))
+
+
+def _numbered(path: str, wanted: Wanted, encoding: str, skipped: Counter[str]) -> Iterator[Numbered]:
     suffix = file_format(path)
     with _open(path) as stream:
         if suffix == ".parquet":
@@ -67,10 +73,10 @@ def read_file(path: str, wanted: Wanted, encoding: str, skipped: Counter[str]) -
             if 2 * sum("\t" in line.strip() for line in head) > sum(bool(line.strip()) for line in head):
                 yield from read_delimited(path, lines, "\t", wanted, skipped)
             else:
-                yield from zip(lines)
+                yield from enumerate(zip(lines), 1)
 
 
-def read_aligned(paths: Sequence[str], encoding: str) -> Iterator[Sequence[str]]:
+def read_aligned(paths: Sequence[str], encoding: str) -> Iterator[Numbered]:
     """Yield line n of every file as row n."""
 
     def lines(path: str) -> Iterator[str]:
@@ -80,7 +86,7 @@ def read_aligned(paths: Sequence[str], encoding: str) -> Iterator[Sequence[str]]
     rows = zip_longest(*map(lines, paths))
     for done, row in enumerate(rows):
         if None not in row:
-            yield row
+            yield done + 1, row
             continue
         counts, has_text = [done] * len(paths), False
         for surplus in chain([row], rows):
@@ -95,10 +101,9 @@ def read_aligned(paths: Sequence[str], encoding: str) -> Iterator[Sequence[str]]
             )
 
 
-def arrow_records(batches: Iterator[pa.RecordBatch | pa.Table]) -> Iterator[dict[str, Any]]:
-    for batch in batches:
-        for start in range(0, len(batch), SAMPLE_ROWS):
-            yield from batch.slice(start, SAMPLE_ROWS).to_pylist()
+def arrow_records(batches: Iterator[pa.RecordBatch | pa.Table]) -> Iterator[tuple[int, dict[str, Any]]]:
+    parts = (batch.slice(at, SAMPLE_ROWS) for batch in batches for at in range(0, len(batch), SAMPLE_ROWS))
+    return enumerate((record for part in parts for record in part.to_pylist()), 1)
 
 
 def _text_lines(stream: IO[bytes], path: str, encoding: str) -> Iterator[str]:

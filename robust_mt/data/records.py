@@ -1,27 +1,30 @@
 """Rows that come as values: from JSON, Parquet, Arrow or Python."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
 from typing import Any
 
 from robust_mt.data.columns import SAMPLE_ROWS, Wanted, named_columns, unnamed_columns
+from robust_mt.data.rows import Numbered
 from robust_mt.errors import RobustMTError
 
 # Numbers stay as they were written: 1.50 is not 1.5.
 DECODER = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)
+NEXT_ITEM = re.compile(r"[^\s,]")
 
 
-def parse_json(where: str, lines: Iterator[str]) -> Iterator[Any]:
-    """The values of JSON Lines, or the items of one JSON array."""
+def parse_json(where: str, lines: Iterator[str]) -> Iterator[tuple[int, Any]]:
+    """The values of JSON Lines, or the items of one JSON array, each with the line on which it starts."""
     numbered = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
     number, line = next(numbered, (1, "[]"))
     try:
         if line.strip() == "[" or line.replace(" ", "").startswith(("[{", "[[", "[]")):
-            yield from DECODER.decode("\n".join(chain([line], lines)))
+            yield from _items("\n".join(chain([line], lines)), number)
             return
-        for number, line in chain([(number, line)], numbered):  # noqa: B020, B007
-            yield DECODER.decode(line)
+        for number, line in chain([(number, line)], numbered):  # noqa: B020
+            yield number, DECODER.decode(line)
     except json.JSONDecodeError as error:
         raise RobustMTError(
             f"{where}, line {number + error.lineno - 1}: not valid JSON ({error.msg}: column {error.colno}). "
@@ -29,23 +32,32 @@ def parse_json(where: str, lines: Iterator[str]) -> Iterator[Any]:
         ) from None
 
 
-def read_records(where: str, records: Iterable[Any], wanted: Wanted) -> Iterator[list[str]]:
+def _items(array: str, number: int) -> Iterator[tuple[int, Any]]:
+    start = end = array.index("[") + 1
+    for _ in range(len(DECODER.decode(array))):
+        last, start = start, next(NEXT_ITEM.finditer(array, end)).start()
+        number += array.count("\n", last, start)
+        item, end = DECODER.raw_decode(array, start)
+        yield number, item
+
+
+def read_records(where: str, records: Iterable[tuple[int, Any]], wanted: Wanted) -> Iterator[Numbered]:
     """Yield the wanted texts of each record: a mapping (perhaps nested), a sequence of texts, or one text."""
-    rest = (_fields(record) for record in records)
+    rest = ((number, _fields(record)) for number, record in records)
     head = list(islice(rest, SAMPLE_ROWS))
     if not head:
         return
-    keys = list(dict.fromkeys(key for fields in head for key in fields))
-    sample = [[str(fields.get(key) or "") for key in keys] for fields in head]
+    keys = list(dict.fromkeys(key for _, fields in head for key in fields))
+    sample = [[str(fields.get(key) or "") for key in keys] for _, fields in head]
     if named := any(isinstance(key, str) for key in keys):
         columns = named_columns(where, [str(key) for key in keys], sample, wanted)
     else:
         columns = unnamed_columns(where, len(keys), sample, wanted)
     chosen = [keys[i] for i in columns]
-    for number, fields in enumerate(chain(head, rest), 1):
+    for number, fields in chain(head, rest):
         if not named and len(fields) != len(keys):
             raise RobustMTError(f"{where}, record {number}: it has {len(fields)} texts, others {len(keys)}.")
-        yield [as_text(fields.get(key), where, number) for key in chosen]
+        yield number, [as_text(fields.get(key), where, number) for key in chosen]
 
 
 def as_text(value: Any, where: str, number: int) -> str:

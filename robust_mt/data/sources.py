@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,7 @@ from robust_mt.data.files import (
     uncompressed_name,
 )
 from robust_mt.data.records import as_text, read_records
+from robust_mt.data.rows import Row, placed
 from robust_mt.errors import RobustMTError
 
 HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
@@ -41,7 +42,7 @@ class Options:
 class Source:
     name: str
     # Takes a counter for the rows that it leaves out.
-    rows: Callable[[Counter[str]], Iterable[Sequence[str]]]
+    rows: Callable[[Counter[str]], Iterable[Row]]
     # JSON data that changes whenever the input does; None where only reading can tell, as with a pipe.
     version: Callable[[], object] = lambda: None
     # The files' last lines show whether their first ones are aligned.
@@ -159,12 +160,11 @@ def _aligned(name: str, sides: list[Path], options: Options) -> Source:
             "Give the files as SOURCE,TARGET."
         )
     paths = [str(side) for side in sides]
-    return Source(
-        name, lambda _: read_aligned(paths, options.encoding), lambda: _contents(paths), aligned=True
-    )
+    rows = placed(paths, "line", read_aligned(paths, options.encoding))
+    return Source(name, lambda _: rows, lambda: _contents(paths), aligned=True)
 
 
-def _read_files(paths: Iterable[str], options: Options, skipped: Counter[str]) -> Iterator[Sequence[str]]:
+def _read_files(paths: Iterable[str], options: Options, skipped: Counter[str]) -> Iterator[Row]:
     for path in paths:
         yield from read_file(path, options.wanted, options.encoding, skipped)
 
@@ -204,7 +204,7 @@ def _hub_dataset(name: str, revision: str | None, config: str, split: str, optio
     urls = splits[split]
     hub.check_shards(name, urls)
 
-    def rows(skipped: Counter[str]) -> Iterator[Sequence[str]]:
+    def rows(skipped: Counter[str]) -> Iterator[Row]:
         with hub.loading(name):
             paths = urls if options.streaming else (hub.download(name, revision, url) for url in urls)
             yield from _read_files(paths, options, skipped)
@@ -220,13 +220,16 @@ def _in_memory(data: Any, options: Options) -> Source:
         name = data.info.dataset_name or name
         # As Arrow, whatever format the user has set, and without decoding audio or images.
         records = arrow_records(data.with_format("arrow").iter(SAMPLE_ROWS))
-        return Source(name, lambda _: read_records(name, records, options.wanted))
+        return Source(name, lambda _: placed([name], "row", read_records(name, records, options.wanted)))
     if not isinstance(data, list | tuple):
         raise RobustMTError(
             f"Cannot read a {type(data).__name__} as data. Give a path, a datasets.Dataset, "
             "or a list of (source, target) pairs or of source texts."
         )
     if data and isinstance(data[0], dict):
-        return Source(name, lambda _: read_records(name, data, options.wanted))
+        return Source(
+            name, lambda _: placed([name], "row", read_records(name, enumerate(data, 1), options.wanted))
+        )
     rows = (item if isinstance(item, list | tuple) else [item] for item in data)
-    return Source(name, lambda _: ([as_text(v, name, n) for v in row] for n, row in enumerate(rows, 1)))
+    texts = ((n, [as_text(value, name, n) for value in row]) for n, row in enumerate(rows, 1))
+    return Source(name, lambda _: placed([name], "row", texts))

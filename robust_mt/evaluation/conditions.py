@@ -109,7 +109,9 @@ def align(typed: EvalSet, normalised: EvalSet) -> None:
     typed.references = normalised.references = typed.references or normalised.references
 
 
-def read_tests(test: Any, noisy: Any, twins: Sequence[Any], read: Callable[[Any], EvalSet]) -> list[EvalSet]:
+def read_tests(
+    test: Any, noisy: Any, twins: Sequence[Any], read: Callable[[Any], EvalSet], languages: Sequence[str] = ()
+) -> list[EvalSet]:
     """Read every test set. One that is named twice, say as a test set and as a twin, counts once."""
     tests: list[EvalSet] = []
 
@@ -121,9 +123,9 @@ def read_tests(test: Any, noisy: Any, twins: Sequence[Any], read: Callable[[Any]
         tests.append(new)
         return new
 
-    for data in several(test):
+    for data in several(test, *languages):
         add(data)
-    for data in several(noisy):
+    for data in several(noisy, *languages):
         add(data).role = "noisy"
     for pair in twins:
         typed, normalised = map(add, pair)

@@ -136,7 +136,7 @@ def evaluate_robustness(
     read = partial(
         read_test, languages=languages, max_sentences=max_sentences, columns=columns, encoding=encoding
     )
-    tests = read_tests(test, noisy, twins, read)
+    tests = read_tests(test, noisy, twins, read, languages)
     kinds = {each: load_kinds(specs, each, codec.source_lang) for each in tests}
 
     with first.running():

@@ -85,11 +85,11 @@ def read_inputs(recipe: Recipe, model: Any, tokenizer: Any, train: Any, valid: A
         logger.info("%s", corpus.describe())
         return corpus
 
-    corpora = [read(data, "train") for data in several(train)]
+    corpora = [read(data, "train") for data in several(train, *languages)]
     if not corpora:
         raise RobustMTError("The list of training data is empty.")
     validation = None if valid is None else read(valid, "validation")
-    tests = [read(data, "test") for data in several(test)]
+    tests = [read(data, "test") for data in several(test, *languages)]
     for corpus in tests:
         check_size(corpus, run.max_test_pairs, "--max-test-pairs")
     if from_scratch:

@@ -98,3 +98,34 @@ def test_memory_does_not_grow_with_the_corpus(monkeypatch):
 
     arrow_bytes = pa.total_allocated_bytes()
     assert peak(20_000) < 1.5 * peak(2_000)
+
+
+def test_each_text_knows_its_file_and_line_in_the_cache_too():
+    Path("c.en").write_bytes(lines(["One.", "", "Three."]))
+    Path("c.de").write_bytes(lines(["Eins.", "Zwei.", "Drei."]))
+    Path("t.csv").write_bytes(b'Title\n\nen,de\n"One.\n",Eins.\n\nThree.,Drei.\n')
+    Path("t.jsonl").write_bytes(b'\n{"en": "One.", "de": "Eins."}\n\n{"en": "Three.", "de": "Drei."}\n')
+    Path("t.json").write_bytes(b'[\n{"en": "One.",\n"de": "Eins."},\n\n{"en": "Three.", "de": "Drei."}]')
+    for _ in "parsed", "cached":
+        corpora = [read_corpus(name, "en", "de") for name in ("c", "t.csv", "t.jsonl", "t.json")]
+        assert len({corpus.fingerprint for corpus in corpora}) == 1
+        assert [corpus.line_numbers.tolist() for corpus in corpora] == [[1, 3], [4, 7], [2, 4], [2, 5]]
+        assert [corpora[0].where(1), corpora[0].where(1, "target")] == ["c.en, line 3", "c.de, line 3"]
+        assert corpora[1].where(0, "target") == "t.csv, line 4"
+    assert read_corpus(corpora[1], max_pairs=1).line_numbers.tolist() == [4]
+    assert read_corpus([("", "x"), ("a", "b")]).where(0) == "data, row 2"
+
+
+def test_rows_of_a_folder_name_their_own_shard():
+    Path("set").mkdir()
+    for shard in "01":
+        Path(f"set/train-{shard}.tsv").write_bytes(tsv([["en", "de"], *PAIRS]))
+    corpus = read_corpus("set", "en", "de")
+    assert [corpus.where(2), corpus.where(3)] == ["train-0.tsv, line 4", "train-1.tsv, line 2"]
+
+
+def test_what_other_readers_cached_is_read_again(table, parses, monkeypatch):
+    read(table)
+    monkeypatch.setattr(cache, "_readers", lambda: ["the same version", "other code"])
+    read(table)
+    assert len(parses) == 2
