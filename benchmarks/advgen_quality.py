@@ -117,7 +117,7 @@ def score(name: str, model: str | Path, args: argparse.Namespace) -> dict[str, d
     for condition, make in conditions.items():
         if condition not in scores:
             sources, targets = make()
-            outputs = translate_texts(translator, sources, precision=precision)
+            outputs = translate_texts(translator, sources, precision=precision, raw=True)
             row = {metric: corpus_score(metric, outputs, [targets], "de") for metric in ("bleu", "chrf")}
             row["loss"] = mean_loss(translator, sources, targets, precision)
             scores[condition] = row | {"sources": sources, "outputs": outputs}

@@ -16,8 +16,7 @@ from sacrebleu.metrics import BLEU, CHRF
 from sacrebleu.significance import PairedTest
 from symspellpy import SymSpell, Verbosity
 
-from robust_mt import load_translator, read_corpus, robustify
-from robust_mt.decoding.engine import translate_texts
+from robust_mt import load_translator, read_corpus, robustify, translate_texts
 from robust_mt.files import write_text
 
 MODEL = "google-t5/t5-small"
@@ -78,7 +77,7 @@ def outputs(name: str, model: str | Path, language: str, tests: dict, args: argp
         translator = load_translator(model, "en", language)
         prepare = spelling_corrected if name == "spelling-corrector" else list
         translations = {
-            test: translate_texts(translator, prepare(pairs["source"]), engine=args.engine)
+            test: translate_texts(translator, prepare(pairs["source"]), engine=args.engine, raw=True)
             for test, pairs in tests.items()
         }
         write_text(path, json.dumps(translations))

@@ -13,7 +13,7 @@ _HOMES = {
     "Objective": "losses.objective",
     "LossHook": "losses.hook",
     "evaluate_robustness": "evaluation",
-    "translate_texts": "evaluation",
+    "translate_texts": "decoding.texts",
     "load_translator": "models",
     "load_noise": "noise",
     "fit_noise": "noise",

@@ -8,7 +8,7 @@ from contextlib import suppress
 from queue import Empty, Queue
 from threading import Thread
 
-from robust_mt.cli.options import add_encoding_option, add_model_options, load_model
+from robust_mt.cli.options import add_encoding_option, add_model_options
 from robust_mt.data.lines import read_lines
 
 logger = logging.getLogger(__name__)
@@ -19,6 +19,14 @@ PAUSE_SECONDS = 0.05
 
 
 def add_decoding_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--raw", action="store_true", help="stock generation: no sentence splitting, kept spans or retries"
+    )
+    parser.add_argument(
+        "--glossary",
+        metavar="FILE",
+        help="a term in each row, to keep; or with a tab and its fixed translation",
+    )
     parser.add_argument(
         "--num-beams", type=int, default=1, metavar="B", help="beam size (default: 1, greedy)"
     )
@@ -31,7 +39,9 @@ def add_decoding_options(parser: argparse.ArgumentParser) -> None:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--model", required=True, metavar="M", help="a Hub name, a model's folder or a run's")
+    parser.add_argument(
+        "--model", required=True, metavar="M", help="a Hub name, or the folder of a model, run or export"
+    )
     add_decoding_options(parser)
     add_model_options(parser)
     add_encoding_option(parser)
@@ -63,20 +73,37 @@ def chunks(lines: Iterable[str]) -> Iterator[list[str]]:
 
 
 def run(args: argparse.Namespace) -> None:
-    from robust_mt.decoding.engine import engine_class
+    from robust_mt.decoding.glossary import read_glossary
 
-    engine_class(args.engine).check(args.num_beams, args.precision)
-    engine = engine_class(args.engine)(load_model(args), args.num_beams, args.precision)
+    glossary = read_glossary(args.glossary, args.encoding) if args.glossary else None
+
+    from robust_mt.decoding.safe import describe_losses
+    from robust_mt.decoding.texts import load_decoder
+
+    decoding = ("raw", "num_beams", "precision", "engine", "trust_remote_code")
+    options = {
+        name: getattr(args, name) for name in (*decoding, "source_lang", "target_lang", "source_prefix")
+    }
+    decoder = load_decoder(args.model, glossary=glossary, **options)
     # Unbuffered: Python aborts if it exits while a thread that waits for input holds a buffer's lock.
     stream = getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
-    stopped = split = 0
-    for lines in chunks(read_lines(stream, "standard input", args.encoding)):
-        translations = engine.translate(lines)
-        sys.stdout.buffer.write("".join(f"{translation.text}\n" for translation in translations).encode())
-        sys.stdout.buffer.flush()
-        stopped += sum(translation.hit_limit for translation in translations)
-        split += sum(translation.parts > 1 for translation in translations)
-    if split:
+    done = stopped = split = 0
+    lost: dict[int, tuple[str, ...]] = {}
+    try:
+        for lines in chunks(read_lines(stream, "standard input", args.encoding)):
+            translations = decoder.translate(lines)
+            # Some readers end a line at U+2028 too.
+            output = "".join(" ".join(translation.text.splitlines()) + "\n" for translation in translations)
+            sys.stdout.buffer.write(output.encode())
+            sys.stdout.buffer.flush()
+            lost |= {number: each.lost for number, each in enumerate(translations, done + 1) if each.lost}
+            stopped += sum(translation.hit_limit for translation in translations)
+            split += sum(translation.parts > 1 for translation in translations)
+            done += len(lines)
+    finally:
+        for loss in describe_losses(lost):
+            logger.warning("%s", loss)
+    if args.raw and split:
         logger.info(f"Lines that were too long for the model, and were translated in parts: {split:,}.")
-    if stopped:
+    if args.raw and stopped:
         logger.warning(f"Translations that were stopped by the length limit: {stopped:,}.")

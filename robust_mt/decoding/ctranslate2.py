@@ -6,11 +6,12 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
+from transformers import MarianTokenizer
 
 from robust_mt.decoding.engine import Engine
 from robust_mt.decoding.search import end_tokens
 from robust_mt.errors import RobustMTError, unknown
-from robust_mt.models import Translator
+from robust_mt.models import Codec, Translator
 from robust_mt.models.quiet import quietly
 
 try:
@@ -105,31 +106,37 @@ class CTranslate2Engine(Engine):
         folder: str | Path | None = None,
     ) -> None:
         super().__init__(translator, num_beams, precision)
-        self.tokens = vocabulary(translator)
-        self.ids = {token: index for index, token in enumerate(self.tokens)}
-        device, compute_type = translator.model.device, COMPUTE_TYPES[self.precision]
-        kind = "cuda" if device.type == "cuda" else "cpu"
-        if compute_type not in ctranslate2.get_supported_compute_types(kind):
-            raise RobustMTError(f"CTranslate2 cannot compute in {self.precision} on this {kind}. Use fp32.")
         with TemporaryDirectory(prefix="robust-mt-") as scratch:
             if folder is None:
-                convert(translator, scratch, compute_type)
+                convert(translator, scratch, COMPUTE_TYPES[self.precision])
+            model, tokens = translator.model, vocabulary(translator)
+            self._load(folder or scratch, model.device, model.generation_config, tokens)
+
+    def _load(self, folder: str | Path, device: torch.device, generation: Any, tokens: list[str]) -> None:
+        self.generation, self.tokens = generation, tokens
+        self.ids = {token: index for index, token in enumerate(tokens)}
+        kind, compute_type = "cuda" if device.type == "cuda" else "cpu", COMPUTE_TYPES[self.precision]
+        if compute_type not in ctranslate2.get_supported_compute_types(kind):
+            raise RobustMTError(f"CTranslate2 cannot compute in {self.precision} on this {kind}. Use fp32.")
+        try:
             self.runtime = ctranslate2.Translator(
-                str(folder or scratch),
+                str(folder),
                 device=kind,
                 device_index=device.index or 0,
                 compute_type=compute_type,
                 intra_threads=torch.get_num_threads(),
             )
+        except RuntimeError as error:
+            raise RobustMTError(f"CTranslate2 cannot load {folder}: {error}") from None
 
     def default_precision(self) -> str:
         return super().default_precision() if self.translator.model.device.type == "cuda" else "int8"
 
     def generate(self, sources: list[list[int]], limit: int) -> list[list[int]]:
-        config, tokens = self.translator.model.generation_config, self.tokens
+        config, tokens = self.generation, self.tokens
         forced = self.codec.forced_bos_id
         banned = [*(config.bad_words_ids or []), *([token] for token in config.suppress_tokens or [])]
-        if self.translator.model.config.model_type == "marian":
+        if isinstance(self.codec.tokenizer, MarianTokenizer):
             banned = [words for words in banned if self.codec.pad_id not in words]
         results = self.runtime.translate_batch(
             [[tokens[index] for index in source] for source in sources],
@@ -150,3 +157,26 @@ class CTranslate2Engine(Engine):
             for ids in outputs:
                 ids[limit - 1 :] = [min(end_tokens(config))] * (len(ids) >= limit)
         return outputs
+
+
+class ExportEngine(CTranslate2Engine):
+    """Translates with an export alone. There is no Transformers model behind it."""
+
+    translator: Any = None
+
+    def __init__(
+        self,
+        folder: Path,
+        codec: Codec,
+        generation: Any,
+        tokens: list[str],
+        num_beams: int,
+        precision: str | None,
+    ) -> None:
+        device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        self._set_up(codec, device.type, num_beams, precision)
+        self._load(folder, device, generation, tokens)
+
+    def default_precision(self) -> str:
+        """Whether the model would overflow in fp16 is not known here."""
+        return "fp32" if torch.cuda.is_available() else "int8"

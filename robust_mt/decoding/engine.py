@@ -15,6 +15,7 @@ from robust_mt.models.precision import AUTOCAST_TYPES, choose_precision
 from robust_mt.text.sentences import join_parts, split_text
 
 MAX_BEAMS = 32
+MOST_REMEMBERED = 200_000
 # Settings whose logits processors keep something for each row, so that no row may leave the batch.
 ROW_BOUND_SETTINGS = {"encoder_repetition_penalty": 1, "encoder_no_repeat_ngram_size": 0, "guidance_scale": 1}
 
@@ -22,7 +23,8 @@ ROW_BOUND_SETTINGS = {"encoder_repetition_penalty": 1, "encoder_no_repeat_ngram_
 class Translation(NamedTuple):
     text: str
     hit_limit: bool  # the output, or a part of it, was stopped by the length limit
-    parts: int  # more than one where the source was too long for the model
+    parts: int  # more than one where the source was translated in parts
+    lost: tuple[str, ...] = ()  # what the safe decoder could not mend: keys of `safe.LOSSES`
 
 
 def output_limit(codec: Codec, source_length: int) -> int:
@@ -37,16 +39,26 @@ def output_limit(codec: Codec, source_length: int) -> int:
 
 
 class Engine:
-    """Translates with Transformers, on the device that the model is on."""
+    """Stock generation with Transformers, on the device that the model is on.
+
+    It remembers what it has decoded, so make a new one when the weights change.
+    """
 
     name = "transformers"
     precisions: Sequence[str] = tuple(AUTOCAST_TYPES)
 
     def __init__(self, translator: Translator, num_beams: int = 1, precision: str | None = None) -> None:
+        self.translator = translator
+        self._set_up(translator.codec, translator.model.device.type, num_beams, precision)
+
+    def _set_up(self, codec: Codec, device: str, num_beams: int, precision: str | None) -> None:
         self.check(num_beams, precision)
-        self.translator, self.codec, self.num_beams = translator, translator.codec, num_beams
+        self.codec, self.num_beams = codec, num_beams
         self.precision = precision or self.default_precision()
-        self.max_tokens = 6144 if translator.model.device.type == "cpu" else 16384
+        self.max_tokens = 6144 if device == "cpu" else 16384
+        # A source fills at most half of the model's length, so that its translation fits too.
+        self.room = (codec.max_length + sum(codec.source_frame)) // 2
+        self.decoded: dict[tuple[int, ...], list[int]] = {}
 
     @classmethod
     def check(cls, num_beams: int, precision: str | None) -> None:
@@ -63,27 +75,41 @@ class Engine:
         model = self.translator.model
         return "fp32" if model.device.type == "cpu" else choose_precision(model, model.device)
 
-    def translate(self, texts: Iterable[str], progress: str | None = None) -> list[Translation]:
-        """Translate in order, one line of output for each text. `progress` labels a bar on a terminal."""
+    def translate(
+        self, texts: Iterable[str], progress: str | None = None, unknown: str = ""
+    ) -> list[Translation]:
+        """Translate in order, one line of output for each text.
+
+        `progress` labels a bar on a terminal, and `unknown` is what to write for the token `<unk>`.
+        """
         texts = list(texts)
         parts = self.encode([text for text in dict.fromkeys(texts) if text.strip()])
-        sources = sorted({source for split in parts.values() for source in split}, key=lambda s: (-len(s), s))
-        done: dict[tuple[int, ...], Translation] = {}
-        disable = None if progress else True
-        with tqdm(
-            total=sum(map(len, sources)), desc=progress, unit="token", disable=disable, leave=False
-        ) as bar:
-            for batch, limit in self.batches(sources):
-                outputs = self.generate([list(source) for source in batch], limit)
-                for source, ids, text in zip(batch, outputs, self.codec.decode(outputs), strict=True):
-                    done[source] = Translation(" ".join(text.splitlines()), len(ids) >= limit, 1)
-                bar.update(sum(map(len, batch)))
+        sources = list({source for split in parts.values() for source in split})
+        self._decode(sources, progress)
+        outputs = [self.decoded[source] for source in sources]
+        done = {
+            source: Translation(
+                " ".join(text.splitlines()), len(ids) >= output_limit(self.codec, len(source)), 1
+            )
+            for source, ids, text in zip(sources, outputs, self.codec.decode(outputs, unknown), strict=True)
+        }
         return [self.join([done[source] for source in parts.get(text, ())]) for text in texts]
 
+    def _decode(self, sources: list[tuple[int, ...]], progress: str | None) -> None:
+        if len(self.decoded) > MOST_REMEMBERED:
+            self.decoded.clear()
+        new = sorted((source for source in sources if source not in self.decoded), key=lambda s: (-len(s), s))
+        disable = None if progress else True
+        with tqdm(total=sum(map(len, new)), desc=progress, unit="token", disable=disable, leave=False) as bar:
+            for batch, limit in self.batches(new):
+                self.decoded |= zip(
+                    batch, self.generate([list(source) for source in batch], limit), strict=True
+                )
+                bar.update(sum(map(len, batch)))
+
     def encode(self, texts: list[str]) -> dict[str, list[tuple[int, ...]]]:
-        """Each text's parts as ids. A part fills at most half the room, so that its translation fits too."""
-        codec = self.codec
-        room = (codec.max_length + sum(codec.source_frame)) // 2
+        """Each text as ids, in parts if it is too long for the model."""
+        codec, room = self.codec, self.room
         parts = {}
         for text, ids in zip(texts, codec.encode_source(texts) if texts else [], strict=True):
             split = [ids]
@@ -149,18 +175,3 @@ def engine_class(name: str) -> type[Engine]:
     if name != Engine.name:
         raise unknown("engine", name, [Engine.name, "ctranslate2"])
     return Engine
-
-
-def translate_texts(
-    translator: Translator,
-    texts: Iterable[str],
-    *,
-    num_beams: int = 1,
-    precision: str | None = None,
-    engine: str = "transformers",
-) -> list[str]:
-    """Translate texts of any length, in order. The model's weights and mode and the RNG are left as found.
-
-    `precision` is fp32, bf16 or fp16. The default is fp32 on a CPU, and the fastest safe one on a GPU.
-    """
-    return [output.text for output in engine_class(engine)(translator, num_beams, precision).translate(texts)]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from robust_mt.lazy import on_demand
 
 if TYPE_CHECKING:
-    from robust_mt.decoding.engine import translate_texts
+    from robust_mt.decoding.texts import translate_texts
     from robust_mt.evaluation.metrics import corpus_score
     from robust_mt.evaluation.report import Report
     from robust_mt.evaluation.robustness import evaluate_robustness
@@ -17,7 +17,7 @@ __getattr__ = on_demand(
         "Report": "evaluation.report",
         "corpus_score": "evaluation.metrics",
         "evaluate_robustness": "evaluation.robustness",
-        "translate_texts": "decoding.engine",
+        "translate_texts": "decoding.texts",
     },
 )
 

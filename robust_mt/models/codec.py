@@ -93,11 +93,12 @@ class Codec:
         before, after = self._frames[side]
         return [before + ids + after for ids in self._segmenters[side](list(texts))]
 
-    def decode(self, rows: Iterable[Sequence[int]]) -> list[str]:
-        """Target ids to text, without padding, tags and other control tokens."""
-        reserved = self._reserved["target"]
+    def decode(self, rows: Iterable[Sequence[int]], unknown: str = "") -> list[str]:
+        """Target ids to text, without padding, tags and other control tokens. `<unk>` becomes `unknown`."""
+        reserved = self._reserved["target"] - ({self.target_unk_id} if unknown else set())
         kept = ([i for i in map(int, row) if i >= 0 and i not in reserved] for row in rows)
-        return [self.tokenizer.decode(ids) for ids in kept]
+        texts = [self.tokenizer.decode(ids) for ids in kept]
+        return [text.replace(str(self.tokenizer.unk_token), unknown) for text in texts] if unknown else texts
 
     def decoder_input(self, labels: list[int]) -> list[int]:
         """What the decoder reads when it is to write `labels`: the same prefix as `generate` gives it."""

@@ -32,7 +32,7 @@ def load_translator(
     tokenizer are set to the direction. Languages can be left out where the model fixes or remembers them.
     """
     if isinstance(model, Translator):
-        _require_direction(model.codec, source_lang, target_lang, source_prefix)
+        require_direction(model.codec, source_lang, target_lang, source_prefix)
         return model
     if isinstance(model, str | Path):
         location = find_checkpoint(model)
@@ -72,7 +72,7 @@ def _prepare(model: PreTrainedModel, codec: Codec) -> None:
             stack.embed_positions.requires_grad_(False)
 
 
-def _require_direction(codec: Codec, source: str | None, target: str | None, prefix: str | None) -> None:
+def require_direction(codec: Codec, source: str | None, target: str | None, prefix: str | None) -> None:
     asked = [(source, codec.source_lang), (target, codec.target_lang)]
     other_prefix = prefix is not None and prefix.strip() != codec.source_prefix.strip()
     if other_prefix or any(code and not same_language(code.strip("<>"), own) for code, own in asked):

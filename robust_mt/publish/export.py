@@ -51,6 +51,7 @@ def export_model(
         convert(translator, staged, quantization)
         agreement = check_export(translator, staged, quantization, texts)
         translator.codec.tokenizer.save_pretrained(staged)
+        translator.model.generation_config.save_pretrained(staged)
         direction = json.dumps(asdict(translator.codec.direction), indent=2)
         (staged / DIRECTION_FILE).write_text(direction, encoding="utf-8")
         folder.mkdir(exist_ok=True)

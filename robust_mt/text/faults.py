@@ -40,10 +40,15 @@ def loops(source: str, output: str) -> bool:
     return repeats > 3 and repeats >= _most_repeats(source.lower()) + 3
 
 
-def copies(source: str, text: str) -> bool:
-    """Whether over half of a text's words are words of the source. Protected spans do not count."""
+def copies(source: str, text: str, share: float = 0.5) -> bool:
+    """Whether over this share of a text's words are words of the source. Protected spans do not count."""
     words, known = _words(prose(text).casefold()), set(_words(source.casefold()))
-    return 2 * sum(word in known for word in words) > len(words)
+    return sum(word in known for word in words) > share * len(words)
+
+
+def is_untranslated(source: str, output: str) -> bool:
+    """Stricter than `copies`: names are rightly copied, and related languages share many words."""
+    return sum(word.islower() for word in _words(source)) >= 3 and copies(source, output, 0.8)
 
 
 def text_length(text: str, language: str) -> float:
@@ -53,9 +58,9 @@ def text_length(text: str, language: str) -> float:
     return (len(words) + extra) / EXPANSION.get(base_language(language), 1.0)
 
 
-def stops_short(source: str, output: str, source_lang: str, target_lang: str) -> bool:
+def stops_short(source: str, output: str, source_lang: str, target_lang: str, share: float = SHORT) -> bool:
     expected = text_length(source, source_lang)
-    return expected >= FEWEST_CHARACTERS and text_length(output, target_lang) < SHORT * expected
+    return expected >= FEWEST_CHARACTERS and text_length(output, target_lang) < share * expected
 
 
 def runs_long(source: str, output: str, source_lang: str, target_lang: str) -> bool:

@@ -7,7 +7,7 @@ import regex
 import sentencex
 
 from robust_mt.text.languages import base_language, is_unspaced_language
-from robust_mt.text.spans import between, protected_spans
+from robust_mt.text.spans import Span, between, protected_spans
 
 # sentencex keeps a quotation or an aside whole, but a model drops its second sentence like any other.
 _ENCLOSING = regex.compile(r"""["“”„«»()\[\]「」『』]|(?<!\w)['‘]|['’](?!\w)""")
@@ -15,7 +15,8 @@ _ENCLOSING = regex.compile(r"""["“”„«»()\[\]「」『』]|(?<!\w)['‘]|
 _FURTHER_END = regex.compile(
     r"""(?: [!?](?<!(?:Yahoo|Jeopardy)!) (?=[ ]++\p{L})
           | (?<=\b(?:no|am|is|ok|it|me|us|so|do|go))\. (?=[ ]++\p{Lu})
-          | (?<=\p{L})(?:\.{2,9}|…) (?=[ ]++\p{Lu}) | [。！？](?![。！？]) ) \K | [\n\r\t\v\f\x85\u2028\u2029]""",
+          | (?<=\p{L})(?:\.{2,9}|…) (?=[ ]++\p{Lu})
+          | [。！？](?![。！？]) ) \K | [\n\r\t\v\f\x85\u2028\u2029]""",
     regex.VERBOSE,
 )
 _CLOSING = regex.compile(r"""[\p{Sentence_Terminal}…"”“’'»«)\]」』]*+(?=\s|$)|[」』）”]*+""")
@@ -43,16 +44,15 @@ _BOUNDARIES = [
 ]
 
 
-def _hiding_spans(text: str) -> str:
-    """A text of the same length in which no protected span has a place to cut."""
-    spans = protected_spans(text)
+def _hiding(text: str, spans: list[Span]) -> str:
+    """A text of the same length in which no span has a place to cut."""
     fillers = [(" " if span.kind in ("tag", "emoji") else "X") * len(span.text) for span in spans]
     return "".join(piece + filler for piece, filler in zip(between(text, spans), [*fillers, ""], strict=True))
 
 
-def sentence_ends(text: str, language: str) -> list[int]:
-    """Where each sentence but the last ends, before the space that follows it."""
-    plain = _hiding_spans(text)
+def sentence_ends(text: str, language: str, spans: list[Span] | None = None) -> list[int]:
+    """Where each sentence but the last ends, before the space that follows it. None ends inside a span."""
+    plain = _hiding(text, protected_spans(text) if spans is None else spans)
     bare = _ENCLOSING.sub(" ", plain)
     found = sentencex.get_sentence_boundaries(base_language(language), bare)
     ends = {each["start_index"] + len(each["text"].rstrip()) for each in found}

@@ -5,7 +5,7 @@ from typing import Any
 
 from robust_mt.data.batching import cut_batches
 from robust_mt.data.collator import collate_ids
-from robust_mt.decoding.engine import translate_texts
+from robust_mt.decoding.engine import Engine
 from robust_mt.evaluation.metrics import corpus_score
 from robust_mt.losses.objective import Objective
 from robust_mt.models import Translator
@@ -37,10 +37,8 @@ class HybridValidation:
                 clean, noised = (self._loss(translator, texts) for texts in (self.sources, self.noised))
             return {"score": (clean + noised) / 2, "clean": clean, "noised": noised}
 
-        outputs = across_processes(
-            lambda texts: translate_texts(translator, texts, num_beams=self.num_beams, precision=precision),
-            self.sources + self.noised,
-        )
+        engine = Engine(translator, self.num_beams, precision)
+        outputs = [each.text for each in across_processes(engine.translate, self.sources + self.noised)]
         half, language = len(self.sources), translator.codec.target_lang
         return {
             "score": corpus_score(self.metric, outputs, [self.targets * 2], language),

@@ -17,9 +17,9 @@ REFUSED = {"marian-separate": "one vocabulary", "other": "pegasus"}
 def test_a_converted_model_translates_as_the_original_does(half_trained, family):
     translator = half_trained(family)
     texts = ["the dog", "old cat"] if family == "byt5" else TEXTS
-    expected = translate_texts(translator, texts)
+    expected = translate_texts(translator, texts, raw=True)
     assert any(expected)
-    assert translate_texts(translator, texts, engine="ctranslate2", precision="fp32") == expected
+    assert translate_texts(translator, texts, raw=True, engine="ctranslate2", precision="fp32") == expected
 
 
 @pytest.mark.parametrize(("family", "reason"), REFUSED.items())
@@ -44,7 +44,7 @@ def test_a_converted_folder_works_with_the_stock_tokenizer_and_is_never_overwrit
     results = ctranslate2.Translator(str(tmp_path)).translate_batch(
         tokens, [["deu_Latn"]] * len(TEXTS), beam_size=1
     )
-    expected = translate_texts(translator, TEXTS)
+    expected = translate_texts(translator, TEXTS, raw=True)
     assert [tokenizer.convert_tokens_to_string(result.hypotheses[0][1:]) for result in results] == expected
     engine = CTranslate2Engine(translator, precision="fp32", folder=tmp_path)
     assert [translation.text for translation in engine.translate(TEXTS)] == expected
@@ -54,7 +54,7 @@ def test_a_converted_folder_works_with_the_stock_tokenizer_and_is_never_overwrit
 
 def test_bad_words_and_the_length_limit_hold(half_trained):
     translator = half_trained("marian")
-    word = translate_texts(translator, TEXTS)[0].split()[0]
+    word = translate_texts(translator, TEXTS, raw=True)[0].split()[0]
     config = translator.model.generation_config
     config.bad_words_ids = [[translator.codec.pad_id], translator.codec.encode_target([word])[0][:1]]
     config.min_length = 500

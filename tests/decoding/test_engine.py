@@ -1,10 +1,12 @@
 import random
+from functools import partial
 
 import pytest
 import torch
 from peft import LoraConfig, get_peft_model
 
-from robust_mt.decoding.engine import Engine, output_limit, translate_texts
+from robust_mt.decoding import texts as decoding
+from robust_mt.decoding.engine import Engine, output_limit
 from robust_mt.decoding.search import settle
 from robust_mt.errors import RobustMTError
 from robust_mt.models import Translator, load_translator
@@ -12,6 +14,7 @@ from robust_mt.text.sentences import join_parts, split_text
 from tests.tiny import FAMILIES
 from tests.toy import toy_pairs
 
+translate_texts = partial(decoding.translate_texts, raw=True)
 TEXTS = [source for source, _ in toy_pairs(8, seed=3)]
 
 
@@ -85,6 +88,7 @@ def test_order_blank_lines_and_small_batches_change_nothing(toy_models):
     assert len(set(expected.values())) > len(TEXTS)
     engine, rng = Engine(translator, num_beams=2), random.Random(0)
     for engine.max_tokens in (1, 100, 4096):
+        engine.decoded.clear()
         texts = rng.choices(list(expected), k=20)
         assert [translation.text for translation in engine.translate(texts)] == [expected[t] for t in texts]
     assert engine.translate([]) == []

@@ -8,17 +8,17 @@ from robust_mt.evaluation import translate_texts
 from robust_mt.models import load_translator
 
 
-def run(model, data, monkeypatch):
+def run(model, data, monkeypatch, *flags):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data)))
-    return main(["translate", "--model", str(model)])
+    return main(["translate", "--model", str(model), *flags])
 
 
 def test_each_line_gets_one_line_in_order(toy_models, monkeypatch, capsys):
     monkeypatch.setattr(translate, "CHUNK_LINES", 2)
     lines = ["the red dog", "", "old cat\u2028sees bird", "  ", "the cat。" * 200, "the red dog"]
-    assert run(toy_models[0], ("\ufeff" + "\r\n".join(lines)).encode(), monkeypatch) == 0
+    assert run(toy_models[0], ("\ufeff" + "\r\n".join(lines)).encode(), monkeypatch, "--raw") == 0
     printed = capsys.readouterr()
-    expected = translate_texts(load_translator(toy_models[0]), lines)
+    expected = translate_texts(load_translator(toy_models[0]), lines, raw=True)
     assert printed.out == "".join(f"{line}\n" for line in expected)
     assert [bool(line) for line in expected] == [True, False, True, False, True, True]
     assert "translated in parts: 1" in printed.err

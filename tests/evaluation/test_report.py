@@ -92,7 +92,7 @@ def test_every_model_translated_the_saved_text_and_the_sacrebleu_command_agrees(
     (sources,) = {row["source_file"] for row in rows}
     for row, model in zip(rows, toy_models, strict=True):
         assert lines(folder / row["output_file"]) == translate_texts(
-            load_translator(model), lines(folder / sources)
+            load_translator(model), lines(folder / sources), raw=True
         )
     sacrebleu_command(folder, report.data, rows[1])
 

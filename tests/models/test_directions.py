@@ -23,7 +23,7 @@ def test_another_direction_translates_as_the_model_loaded_for_it_does(tiny_model
         assert other.model is translator.model
         assert other.codec.encode_source(texts) == alone.codec.encode_source(texts)
         assert other.codec.encode_target(texts) == alone.codec.encode_target(texts)
-        assert translate_texts(other, texts) == translate_texts(alone, texts)
+        assert translate_texts(other, texts, raw=True) == translate_texts(alone, texts, raw=True)
     assert (
         translate_texts(translator, texts),
         translator.codec.tokenizer(text_target="a").input_ids,

@@ -13,8 +13,7 @@ import pytest
 import sacrebleu
 import yaml
 
-from robust_mt import cli, load_noise, load_translator, robustify
-from robust_mt.decoding.engine import translate_texts
+from robust_mt import cli, load_noise, load_translator, robustify, translate_texts
 from robust_mt.noise import fit_noise
 from tests.toy import toy_pairs
 from tests.training.runs import DEFAULT, RECIPE, Steps, assert_identical, on, run, saved_weights, write_pairs

@@ -4,8 +4,7 @@ import pytest
 import torch
 from transformers import AutoModelForSeq2SeqLM
 
-from robust_mt import RobustMTError, load_translator
-from robust_mt.decoding.engine import translate_texts
+from robust_mt import RobustMTError, load_translator, translate_texts
 from robust_mt.training.validation import HybridValidation
 from tests import reference
 from tests.tiny import FAMILIES
@@ -155,7 +154,9 @@ def test_without_references_the_original_supplies_the_targets(marian, tmp_path, 
     result = run(marian, tmp_path, [sources], recipe=recipe, callbacks=[watch])
     original = load_translator(marian)
     assert len(pairs) > 30 and {pair["source"] for pair in pairs} < set(sources)
-    assert [pair["target"] for pair in pairs] == translate_texts(original, [pair["source"] for pair in pairs])
+    assert [pair["target"] for pair in pairs] == translate_texts(
+        original, [pair["source"] for pair in pairs], raw=True
+    )
     before, after = weights_of(original.model), delivered(result)
     changed = [name for name in before if not torch.equal(before[name], after[name])]
     assert changed and all(".encoder.layers." in name for name in changed)

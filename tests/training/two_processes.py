@@ -16,8 +16,8 @@ from accelerate.state import AcceleratorState, DistributedType, PartialState
 from accelerate.utils import gather_object
 from transformers import AutoModelForSeq2SeqLM
 
-from robust_mt import RobustMTError, load_translator
-from robust_mt.decoding.engine import translate_texts
+from robust_mt import RobustMTError, load_translator, translate_texts
+from robust_mt.decoding.engine import Engine
 from robust_mt.evaluation.metrics import corpus_score
 from robust_mt.training import run_folder
 from robust_mt.training.methods import build_validation
@@ -130,10 +130,10 @@ def each_validation_example_is_scored_once(models, folder):
     saved, hybrid = load_translator(folder), build_validation(trainer.args, trainer.translator.codec, valid)
     assert_identical(weights_of(saved.model), weights_of(trainer.model))
 
-    with mock.patch("robust_mt.training.validation.translate_texts", wraps=translate_texts) as spy:
+    with mock.patch.object(Engine, "translate", autospec=True, side_effect=Engine.translate) as spy:
         score = trainer.evaluate(valid)["eval_chrf"]
-    assert sorted(gather_object(spy.call_args.args[1])) == sorted(hybrid.sources + hybrid.noised)
-    outputs = translate_texts(saved, hybrid.sources + hybrid.noised)
+    assert sorted(gather_object(spy.call_args.args[1])) == sorted(hybrid.sources + hybrid.noised, raw=True)
+    outputs = translate_texts(saved, hybrid.sources + hybrid.noised, raw=True)
     assert score == corpus_score("chrf", outputs, [hybrid.targets * 2], "de")
 
     # One batch of five pairs, so the second process has nothing to do.
