@@ -7,7 +7,8 @@ import yaml
 
 from robust_mt.errors import RobustMTError
 from robust_mt.layout import REPORT_PAGE
-from robust_mt.training.keys import fields_of, run_keys
+from robust_mt.plain_yaml import load_yaml
+from robust_mt.training.keys import fields_of, run_keys, stays_text
 from robust_mt.training.recipe import DEFAULT_RECIPE, Recipe, load_recipe, recipe_names
 from robust_mt.training.settings import RunSettings, StageSettings
 
@@ -53,7 +54,7 @@ def flag_settings(args: argparse.Namespace) -> dict[str, Any]:
         nested = name == "alpha" or "dict" in str(kind) or "list" in str(kind)
         if value == "null" or (nested and isinstance(value, str) and value.startswith(("{", "["))):
             try:
-                settings[name] = yaml.safe_load(value)
+                settings[name] = load_yaml(value, stays_text)
             except yaml.YAMLError:
                 raise RobustMTError(f"The value of --{name.replace('_', '-')} is not YAML: {value}") from None
     return settings

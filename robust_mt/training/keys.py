@@ -7,7 +7,7 @@ import operator
 import re
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
@@ -24,6 +24,9 @@ _PLAIN_TYPES = {
     "dict": dict,
     "None": None,
 }
+
+# In much of the world, 1.500 is fifteen hundred.
+_MAY_BE_THOUSANDS = re.compile(r"\s*[1-9]\d{0,2}\.\d\d0\s*").fullmatch
 
 _Seed = Annotated[int, Field(ge=0, lt=2**32)]
 _Decay = Annotated[float, Field(ge=0, lt=1)]
@@ -80,15 +83,39 @@ def run_keys() -> dict[str, Any]:
     return {**transformers_keys(), **{n: f.type for n, f in fields_of(StageSettings, RunSettings).items()}}
 
 
+def _admits(kind: Any, *types: type) -> bool:
+    return kind in types or any(_admits(part, *types) for part in get_args(kind))
+
+
+def _is_text(kind: Any) -> bool:
+    return _admits(kind, str) and not _admits(kind, bool, int, float, dict, Any)
+
+
+def stays_text(name: str, written: str) -> bool:
+    """Whether a recipe's value goes to `checked` as it was written, as a flag's does: `run_name: 1.10`."""
+    kind = (run_keys() | stage_keys()).get(name)
+    return kind is not None and (_is_text(kind) or _MAY_BE_THOUSANDS(written) is not None)
+
+
 def checked(name: str, value: Any, keys: dict[str, Any]) -> Any:
-    """`value` as the type that its key has. Flags bring text, and YAML reads `1e-4` as text."""
+    """`value` as the type that its key has. Flags bring text."""
     if name not in keys:
         raise unknown("setting", name, keys)
+    if _admits(keys[name], bool):
+        # Where text is allowed too, "false" would stay text, and count as true.
+        value = {"true": True, "false": False}.get(value.lower(), value) if isinstance(value, str) else value
+    elif _admits(keys[name], int, float) and not _admits(keys[name], str):
+        for number in value if isinstance(value, list) else [value]:
+            if isinstance(number, bool):
+                raise RobustMTError(f"The setting {name} takes a number, not yes or no.")
+            if isinstance(number, str) and _MAY_BE_THOUSANDS(number):
+                whole = number.replace(".", "")
+                raise RobustMTError(f"The setting {name} is unclear: write {whole} or {float(number):g}.")
     adapter = TypeAdapter(keys[name], config=ConfigDict(coerce_numbers_to_str=True))
     try:
         return adapter.validate_python(value)
     except ValidationError as error:
-        # YAML reads Norwegian's code, and the strategy "no", as false.
+        # Stock YAML loaders read Norwegian's code, and the strategy "no", as false.
         if value is False and error.errors()[0]["type"] == "string_type":
             return "no"
         reason = error.errors()[0]["msg"].replace("Input should", "it should")

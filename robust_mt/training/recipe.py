@@ -1,7 +1,7 @@
 """Recipes: YAML and overrides, merged and checked. Imports no torch."""
 
 import os
-from collections import Counter
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib.resources import files
@@ -13,7 +13,8 @@ import yaml
 from robust_mt.errors import RobustMTError, unknown
 from robust_mt.fields import split_commas
 from robust_mt.losses.formula import parse_formula
-from robust_mt.training.keys import checked, fields_of, run_keys, stage_keys
+from robust_mt.plain_yaml import key_name, load_yaml
+from robust_mt.training.keys import checked, fields_of, run_keys, stage_keys, stays_text
 from robust_mt.training.selection import METRIC_NAMES
 from robust_mt.training.settings import KindSettings, RunSettings, StageSettings
 
@@ -49,16 +50,6 @@ UNSUPPORTED = {
 }
 
 
-class _RecipeLoader(yaml.SafeLoader):
-    """Plain data only. Of a key given twice, YAML would silently keep the last."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
-        names = [str(name.value) for name, _ in node.value]
-        if twice := [name for name, count in Counter(names).items() if count > 1]:
-            raise RobustMTError(f"The recipe sets {twice[0]} twice. Keep one of them.")
-        return super().construct_mapping(node, deep)
-
-
 def _built_in() -> dict[str, Path]:
     folder = Path(str(files("robust_mt.recipes")))
     paths = [path for path in folder.rglob("*.yaml") if path.parent.name != "accelerate"]
@@ -81,7 +72,7 @@ def _find(recipe: str | os.PathLike, folder: Path) -> Path:
 
 
 def _normalised(values: Mapping[Any, Any]) -> dict[str, Any]:
-    return {str(name).strip().lower().replace("-", "_"): value for name, value in values.items()}
+    return {key_name(name): value for name, value in values.items()}
 
 
 def _read(recipe: str | os.PathLike | Mapping[str, Any], seen: tuple[Path, ...] = ()) -> dict[str, Any]:
@@ -96,7 +87,7 @@ def _read(recipe: str | os.PathLike | Mapping[str, Any], seen: tuple[Path, ...] 
         seen = (*seen, path)
         try:
             with path.open("rb") as stream:
-                values = yaml.load(stream, _RecipeLoader)
+                values = load_yaml(stream, stays_text)
         except yaml.YAMLError as error:
             raise RobustMTError(f"The recipe {recipe} is not plain YAML: {error}") from None
         if not isinstance(values, dict):
@@ -163,6 +154,10 @@ def _check_stage(stage: dict[str, Any]) -> dict[str, Any]:
 
 def _check_value(name: str, value: Any) -> Any:
     keys = run_keys()
+    if name == "alpha" and isinstance(value, str) and re.fullmatch(r"0,\d+|\d+,[27]?5", value):
+        raise RobustMTError(
+            f"An alpha of {value} may be one number or two. Write {value.replace(',', '.')} or [{value}]."
+        )
     if name == "alpha" and isinstance(several := split_commas(value), list) and several:
         return list(dict.fromkeys(checked(name, alpha, keys) for alpha in several))
     if name in ("train", "test") and isinstance(value, str):

@@ -131,3 +131,51 @@ def test_help_and_flag_errors_import_no_torch(words):
     result = subprocess.run(command, capture_output=True, text=True)
     assert "usage:" in result.stdout or "Did you mean '--learning-rate'" in result.stderr
     assert "torch" not in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("key", "written", "meant"),
+    [
+        ("max_tokens", "0500", 500),
+        ("max_tokens", "1_000", 1000),
+        ("seed", "0089", 89),
+        ("stage_steps", "[010, 020]", [10, 20]),
+        ("run_name", "1:30", "1:30"),
+        ("run_name", "1.10", "1.10"),
+        ("run_name", "off", "off"),
+        ("output_dir", "2024-01-05", "2024-01-05"),
+        ("output_dir", "007", "007"),
+        ("source_lang", "NO", "NO"),
+        ("streaming", "no", False),
+        ("fsdp", "false", False),
+        ("lr_scheduler_kwargs", "{min_lr: 1e-5, timescale: 0100}", {"min_lr": 1e-5, "timescale": 100}),
+    ],
+)
+def test_a_value_means_the_same_in_a_file_and_in_a_flag(tmp_path, key, written, meant):
+    (path := tmp_path / "recipe.yaml").write_text(f"extends: robust\n{key}: {written}\n")
+    assert load_recipe(path).values[key] == from_flags(f"--{key}", written).values[key] == meant
+
+
+@pytest.mark.parametrize(
+    ("key", "written", "mentions"),
+    [
+        ("max_steps", "1:30", "'1:30'"),
+        ("max_tokens", "0x10", "'0x10'"),
+        ("max_tokens", "yes", "max_tokens"),
+        ("max_train_tokens", "500.000", "500000 or 500"),
+        ("eval_steps", "1.500", "1500 or 1.5"),
+        ("learning_rate", "0,001", "'0,001'"),
+        ("alpha", "0,5", "0.5 or"),
+    ],
+)
+def test_a_number_that_could_be_read_two_ways_is_refused(tmp_path, key, written, mentions):
+    (path := tmp_path / "recipe.yaml").write_text(f"{key}: {written}\n")
+    for load in lambda: load_recipe(path), lambda: from_flags(f"--{key}", written):
+        with pytest.raises(RobustMTError, match=mentions):
+            load()
+
+
+def test_two_spellings_of_one_key_are_refused(tmp_path):
+    (path := tmp_path / "recipe.yaml").write_text("max_tokens: 1\nmax-tokens: 2\n")
+    with pytest.raises(RobustMTError, match="max_tokens twice"):
+        load_recipe(path)
