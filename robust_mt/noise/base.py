@@ -1,7 +1,9 @@
 """What every noise has in common: a pure function of a text, a ratio and a seed."""
 
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import cache
 from hashlib import blake2b
 from math import ceil
 from pathlib import Path
@@ -21,6 +23,12 @@ def generator(*seed: Seed) -> Random:
 def _spell(seed: Seed) -> str:
     # Not `repr`, under which a NumPy integer differs from the equal Python one.
     return "\0".join(map(_spell, seed)) if isinstance(seed, tuple | list) else str(seed)
+
+
+@cache
+def warn_once(message: str) -> None:
+    """A run loads its noise for each stage, and again for the report."""
+    logging.getLogger(__package__).warning(message)
 
 
 def check_ratio(ratio: float) -> float:

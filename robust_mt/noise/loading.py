@@ -1,17 +1,15 @@
 """From what a user names to a `Noise`."""
 
-import logging
 import math
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from functools import cache
 from os.path import isfile
 from pathlib import Path
 from typing import Any
 
 from robust_mt.errors import RobustMTError, unknown
-from robust_mt.noise.base import Mixture, Noise
+from robust_mt.noise.base import Mixture, Noise, warn_once
 from robust_mt.noise.operations import OPERATIONS, Operation
 from robust_mt.noise.paper import EDITS, PaperNoise, common_words
 from robust_mt.noise.profile import PRESETS, Habit, Profile, read_profile
@@ -20,8 +18,6 @@ from robust_mt.noise.spelling import EachWord, WordFunction
 from robust_mt.noise.wordlists import as_lexicon, listed_languages
 from robust_mt.noise.writer import WriterNoise
 from robust_mt.text.languages import base_language
-
-logger = logging.getLogger(__name__)
 
 PAPER = {"paper": list(EDITS), **{edit: [edit] for edit in EDITS}}
 # Users list what their own writers really do, so it should turn up often.
@@ -52,7 +48,7 @@ def load_noise(
     words = common_words(vocabulary) if replaces and vocabulary is not None else []
     parts = [_load_part(part, language, lexicon, words) for part in weights]
     if lexicon and not any(isinstance(part, WriterNoise) for part in parts):
-        logger.warning("The paper's noise uses no lexicon. Mix it in, as in --noise paper,lexicon.")
+        warn_once("The paper's noise uses no lexicon. Mix it in, as in --noise paper,lexicon.")
     if len(parts) == 1:
         return parts[0]
     name = ",".join(f"{part.name}={weight:g}" for part, weight in zip(parts, weights.values(), strict=True))
@@ -91,15 +87,14 @@ def writer_noise(name: str, profile: Profile, language: str | None, lexicon: Lex
         having = [code for code in listed_languages() if WriterNoise(name, profile, code, None).habits]
         raise RobustMTError(f"The noise {name!r} needs a word list: --source-lang {' or '.join(having)}.")
     if noise.unavailable and language not in listed_languages():
-        _tell_of_missing_lists(name, language)
+        _tell_of_missing_lists(language)
     return noise
 
 
-@cache  # Once: a run loads its noise for each stage and again for the report.
-def _tell_of_missing_lists(name: str, language: str | None) -> None:
+def _tell_of_missing_lists(language: str | None) -> None:
     cause = f"There are no word lists for {language!r}" if language else "No --source-lang was given"
-    logger.warning(
-        f"{cause}, so {name!r} uses only the operations that suit the text's script. "
+    warn_once(
+        f"{cause}, so the noise uses only the operations that suit the text's script. "
         f"Lists come with {', '.join(listed_languages())}; add your own with --lexicon."
     )
 

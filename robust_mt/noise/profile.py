@@ -8,6 +8,7 @@ import yaml
 
 from robust_mt.errors import RobustMTError, unknown
 from robust_mt.noise.operations import OPERATIONS
+from robust_mt.plain_yaml import load_yaml
 
 PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.yaml"))}
 
@@ -20,7 +21,7 @@ _LEGEND = """\
 
 
 def _check_share(name: str, value: object) -> None:
-    if not isinstance(value, int | float) or not 0 <= value <= 1:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= 1:
         raise RobustMTError(f"`{name}` must be a number from 0 to 1, not {value!r}.")
 
 
@@ -50,6 +51,8 @@ class Profile:
         _check_share("ratio", self.ratio)
         if self.ratio in (0, 1):
             raise RobustMTError("`ratio` must be above 0 and below 1.")
+        if self.protect not in (True, False):
+            raise RobustMTError(f"`protect` must be true or false, not {self.protect!r}.")
         for name in self.operations:
             if name not in OPERATIONS:
                 raise unknown("operation", str(name), OPERATIONS)
@@ -67,7 +70,8 @@ def _settings(kind: type, given: object) -> dict[str, Any]:
 
 def read_profile(path: Path) -> Profile:
     try:
-        settings = _settings(Profile, yaml.safe_load(path.read_bytes()))
+        with path.open("rb") as stream:
+            settings = _settings(Profile, load_yaml(stream, lambda key, _: key in ("trait", "summary")))
         if not isinstance(operations := settings.pop("operations", None), dict):
             raise RobustMTError("It needs `operations`, with lines such as `keyboard: {rate: 0.05}`.")
         return Profile({name: Habit(**_settings(Habit, row)) for name, row in operations.items()}, **settings)

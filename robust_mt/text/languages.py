@@ -14,9 +14,9 @@ def base_language(code: str) -> str:
         return code.lower()
 
 
-def language_name(code: str) -> str:
-    """The English name of a language: `German` for `de`."""
-    return langcodes.Language.make(language=base_language(code)).display_name("en")
+def language_name(code: str, within: str = "en") -> str:
+    """The name of a language, by default in English: `German` for `de`."""
+    return langcodes.Language.make(language=base_language(code)).display_name(base_language(within))
 
 
 def is_unspaced_language(code: str) -> bool:
