@@ -1,5 +1,6 @@
 import pytest
 import transformers as hf
+from langcodes.data_dicts import LANGUAGE_ALPHA3, MACROLANGUAGES
 from transformers.models.nllb.tokenization_nllb import FAIRSEQ_LANGUAGE_CODES as NLLB_CODES
 
 from robust_mt.errors import RobustMTError
@@ -27,6 +28,16 @@ from robust_mt.models.direction import Direction
         ("he", "heb_Hebr"),
         ("ja", "jpn_Jpan"),
         ("ko", "kor_Hang"),
+        ("ps", "pbt_Arab"),
+        ("ps_AF", "pbt_Arab"),
+        ("qu", "quy_Latn"),
+        ("ff", "fuv_Latn"),
+        ("tmh", "taq_Latn"),
+        ("ak", "aka_Latn"),
+        ("tw", "twi_Latn"),
+        ("ns", "nso_Latn"),
+        ("fa-AF", "prs_Arab"),
+        ("pob", "por_Latn"),
     ],
 )
 def test_plain_codes_find_the_models_own(code, native):
@@ -41,6 +52,44 @@ def test_variants_are_chosen_by_script_and_region():
         match_code("sr_Latn", NLLB_CODES)
     with pytest.raises(RobustMTError, match="es_AR, es_MX"):
         match_code("es", ["es_AR", "es_MX"])
+
+
+@pytest.mark.parametrize(
+    ("code", "known", "native"),
+    [
+        ("pt-BR", ["por", "pob", "spa"], "pob"),
+        ("pt_br", ["por", "pob"], "pob"),
+        ("pt", ["por", "pob"], "por"),
+        ("pt-PT", ["por", "pob"], "por"),
+        ("pt-BR", ["por", "spa"], "por"),
+        ("zh-TW", ["zhs", "zht"], "zht"),
+        ("zh", ["cmn", "zho"], "zho"),
+        ("ja", ["jap"], "jap"),
+        ("ms", ["ind", "zlm_Latn"], "zlm_Latn"),
+        ("nso", ["no", "ns"], "ns"),
+        ("pbt_Arab", ["ps", "fa"], "ps"),
+    ],
+)
+def test_a_models_own_name_for_a_language_is_found(code, known, native):
+    assert match_code(code, known) == native
+
+
+def test_every_language_of_nllb_is_reached_by_its_own_code_and_its_macrolanguage():
+    for native in NLLB_CODES:
+        language = native.partition("_")[0]
+        assert match_code(native.replace("_", "-"), NLLB_CODES) == native
+        # Serbo-Croatian stands for three standards.
+        if (macro := MACROLANGUAGES.get(language, "sh")) != "sh":
+            found = match_code(macro, NLLB_CODES).partition("_")[0]
+            assert MACROLANGUAGES.get(found) == macro or found == LANGUAGE_ALPHA3[macro]
+
+
+@pytest.mark.parametrize(
+    ("code", "known", "named"), [("ms", ["ind", "deu"], "ind"), ("pa-PK", NLLB_CODES, "pan_Guru")]
+)
+def test_a_relative_or_another_script_is_named_and_not_taken(code, known, named):
+    with pytest.raises(RobustMTError, match=f"this model has {named}. Give"):
+        match_code(code, known)
 
 
 def test_groups_are_not_languages():
