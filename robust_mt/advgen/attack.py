@@ -80,21 +80,26 @@ class AdversarialNoise:
         ratio: float = ATTACK_RATIO,
         seed: int = 0,
     ) -> list[str]:
-        """Replace `ratio` of each source's tokens. Without `targets`, the model's own translations serve."""
+        """Replace `ratio` of each source's tokens. Where there is no target, the model's own one serves."""
         codec, model, results = translator.codec, translator.model, list(sources)
         collator = AdvGenCollator(codec, self.settings, Curriculum(ratio, "fixed-ratio"), seed)
         if targets is not None and len(targets) != len(sources):
             raise RobustMTError(f"There are {len(sources):,} sources but {len(targets):,} targets.")
-        if ratio == 0 or not results:
+        filled = [n for n, source in enumerate(sources) if source.strip()]
+        if ratio == 0 or not filled:
             return results
         lms, spell = self._language_models(translator, results), Speller(codec)
-        targets = translate_texts(translator, sources) if targets is None else targets
+        targets = [""] * len(sources) if targets is None else list(targets)
+        if bare := [n for n in filled if not targets[n]]:
+            # The gradient is that of what the weights write, with no safeguards around them.
+            for n, own in zip(
+                bare, translate_texts(translator, [sources[n] for n in bare], raw=True), strict=True
+            ):
+                targets[n] = own
         ids = codec.encode_source(sources)
         lengths = [max(len(s), len(t)) for s, t in zip(ids, codec.encode_target(targets), strict=True)]
-        order = sorted(
-            (n for n, size in enumerate(lengths) if size <= codec.max_length), key=lengths.__getitem__
-        )
-        if too_long := len(results) - len(order):
+        order = sorted((n for n in filled if lengths[n] <= codec.max_length), key=lengths.__getitem__)
+        if too_long := len(filled) - len(order):
             logger.warning(
                 "Left as they are, being over the model's %d tokens: %d lines.", codec.max_length, too_long
             )

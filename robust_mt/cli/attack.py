@@ -7,6 +7,7 @@ from typing import get_args
 
 from robust_mt.advgen import settings
 from robust_mt.cli.options import add_data_options, add_model_options, load_model
+from robust_mt.errors import RobustMTError
 from robust_mt.noise.base import check_ratio
 
 logger = logging.getLogger(__name__)
@@ -38,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(
             flag, type=type(default), default=default, metavar="N", help=f"{meaning} (default: {default})"
         )
-    parser.add_argument("--max-sentences", type=int, metavar="N", help="take only the first N sentences")
+    parser.add_argument("--max-sentences", type=int, metavar="N", help="take only the first N rows")
     add_model_options(parser)
     add_data_options(parser)
 
@@ -52,10 +53,13 @@ def run(args: argparse.Namespace) -> None:
     victim = load_model(args)
     languages = victim.codec.source_lang, victim.codec.target_lang
     read = {"columns": args.columns, "encoding": args.encoding}
-    test = read_corpus(args.test, *languages, max_pairs=args.max_sentences, split="test", **read)
+    test = read_corpus(
+        args.test, *languages, max_pairs=args.max_sentences, split="test", every_row=True, **read
+    )
+    columns = test.pairs[:]
+    if not any(columns["source"]):
+        raise RobustMTError(f"{test.name} has no source text to attack.")
     logger.info("%s", test.describe())
-    if test.skipped:
-        logger.warning("Skipped rows have no line in the output. `robust-mt data` prints the pairs that do.")
     attack = AdversarialNoise(
         args.train and read_corpus(args.train, *languages, **read),
         lms=args.lms,
@@ -64,6 +68,5 @@ def run(args: argparse.Namespace) -> None:
         search_steps=args.search_steps,
         warmup_tokens=args.warmup_tokens,
     )
-    columns = test.pairs[:]
     texts = attack.perturb(victim, columns["source"], columns.get("target"), args.ratio, args.seed)
     sys.stdout.buffer.write("".join(f"{text}\n" for text in texts).encode())

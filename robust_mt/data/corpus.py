@@ -16,7 +16,7 @@ from datasets import Dataset
 from robust_mt.data.cache import cached_pairs, recall
 from robust_mt.data.columns import Wanted
 from robust_mt.data.hub import HubUnreachable
-from robust_mt.data.rows import Origin, Row
+from robust_mt.data.rows import Blank, Origin, Row
 from robust_mt.data.sides import is_file, is_named_for_target, join_sides
 from robust_mt.data.sources import Options, locate
 from robust_mt.errors import RobustMTError
@@ -83,6 +83,7 @@ def read_corpus(
     streaming: bool = False,
     max_pairs: int | None = None,
     split: str = "train",
+    every_row: bool = False,
 ) -> Corpus:
     """Read a corpus into the cache, or find it there.
 
@@ -95,6 +96,7 @@ def read_corpus(
         streaming: Read a Hub dataset's files over the network, only as far as needed, and keep no copy.
         max_pairs: Take only this many pairs, from the start.
         split: The split to take from a dataset that has several, unless `data` names one.
+        every_row: Skip nothing, for output that must line up with the input. Unusable texts become empty.
     """
     if max_pairs is not None and max_pairs < 1:
         raise RobustMTError(f"--max-pairs must be at least 1, not {max_pairs}.")
@@ -103,7 +105,7 @@ def read_corpus(
             return data
         return replace(data, pairs=read_corpus(data.pairs, max_pairs=max_pairs).pairs)
     options = Options(Wanted(source_lang, target_lang, _column_list(columns)), encoding, streaming, split)
-    settings = [asdict(options.wanted), encoding, max_pairs]
+    settings = [asdict(options.wanted), encoding, max_pairs, every_row]
     request = [os.fspath(data), split, settings] if isinstance(data, str | os.PathLike) else None
     try:
         source = locate(data, options)
@@ -116,7 +118,7 @@ def read_corpus(
 
     def read(skipped: Counter[str]) -> Iterator[Row]:
         rows = iter(source.rows(skipped))
-        usable = islice(_usable(rows, skipped), max_pairs)
+        usable = islice(_usable(rows, skipped, every_row), max_pairs)
         if (first := next(usable, None)) is None:
             hint = " If it has source text alone, name that one column with --columns." * bool(+skipped)
             raise RobustMTError(f"{source.name} has no text to read{_skips(skipped)}.{hint}")
@@ -181,7 +183,7 @@ def _column_list(columns: str | Sequence[str | int] | None) -> tuple[str, ...]:
     return names
 
 
-def _usable(rows: Iterable[Row], skipped: Counter[str]) -> Iterator[Row]:
+def _usable(rows: Iterable[Row], skipped: Counter[str], every_row: bool) -> Iterator[Row]:
     """Make each text one line with no space at its ends, and leave out the rows that cannot be used."""
     width = None
     for origin, number, row in rows:
@@ -192,12 +194,14 @@ def _usable(rows: Iterable[Row], skipped: Counter[str]) -> Iterator[Row]:
         texts = [text.strip() for text in row]
         if not all(map(str.isprintable, texts)):
             texts = [" ".join(text.strip("\0").splitlines()).strip() for text in texts]
-            if any(map(DAMAGED.search, texts)):
+            if every_row:
+                texts = ["" if DAMAGED.search(text) else text for text in texts]
+            elif any(map(DAMAGED.search, texts)):
                 skipped["with a NUL or broken Unicode"] += 1
                 continue
-        if all(texts):
+        if every_row or all(texts):
             yield origin, number, texts
-        else:
+        elif not isinstance(row, Blank):
             skipped["with an empty side" if width > 1 else "as empty"] += 1
 
 

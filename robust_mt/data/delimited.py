@@ -17,7 +17,7 @@ from robust_mt.data.columns import (
     named_columns,
     unnamed_columns,
 )
-from robust_mt.data.rows import Numbered
+from robust_mt.data.rows import Blank, Numbered
 from robust_mt.errors import RobustMTError
 from robust_mt.text.languages import base_language
 
@@ -87,6 +87,7 @@ def read_delimited(
     limit = width if names is None else max(*columns, *(i for i, n in enumerate(names) if n.strip())) + 1
     for number, cells in chain(first, rows):
         if not "".join(cells).strip() or cells == names:
+            yield number, Blank([""] * len(columns))
             continue
         if len(cells) > limit and _filled(cells[limit:]):
             raise RobustMTError(

@@ -9,6 +9,10 @@ Numbered = tuple[int, Sequence[str]]
 Row = tuple[Origin, int, Sequence[str]]
 
 
+class Blank(list[str]):
+    """The empty texts of a table's line that is no row: a blank one, or the header again."""
+
+
 def placed(paths: Sequence[str], unit: str, rows: Iterable[Numbered]) -> Iterator[Row]:
     origin = tuple(f"{PurePath(path).name}, {unit}" for path in paths)
     return ((origin, number, texts) for number, texts in rows)

@@ -1,4 +1,5 @@
 import copy
+import json
 import random
 
 import pytest
@@ -87,6 +88,34 @@ def test_the_command_prints_what_the_api_gives(tiny_model, tmp_path, capsys, cap
     assert "under attack" not in caplog.text
     assert main(["attack", "--model", model, "--test", train, "--ratio", "15"]) == 1
     assert "from 0 to 1" in capsys.readouterr().err
+
+
+ROWS = [("", ""), (SOURCES[0], TARGETS[0]), ("", "der hund"), (SOURCES[1], ""), ("", "")]
+ROWS += [("a\0b", "c"), (SOURCES[2], TARGETS[2]), ("", "")]
+
+
+@pytest.mark.parametrize("form", ["test.tsv", "test.csv", "test.jsonl", "test", "test.en"])
+def test_the_command_writes_a_line_for_every_row(form, tiny_model, tmp_path, capsys):
+    files = {
+        "test.tsv": ["\t".join(row).strip(" ") * any(row) for row in ROWS],
+        "test.csv": [
+            "en,de,note",
+            *(f'"{s}","{t}","{"two" + chr(10) + "lines" if s else ""}"' for s, t in ROWS),
+        ],
+        "test.jsonl": [json.dumps({"en": s, "de": t}) for s, t in ROWS],
+        "test.en": [s for s, _ in ROWS],
+        "test.de": [t for _, t in ROWS],
+    }
+    for name, lines in files.items():
+        (tmp_path / name).write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+    command = f"attack --model {tiny_model('marian')} --test {tmp_path / form} --warmup-tokens 50 --ratio"
+    expected = ["" if "\0" in source else source for source, _ in ROWS]
+    assert main([*command.split(), "0"]) == 0
+    assert capsys.readouterr().out.splitlines() == expected
+    if form == "test":
+        assert main([*command.split(), "0.5"]) == 0
+        for line, source in zip(capsys.readouterr().out.splitlines(), expected, strict=True):
+            assert (line and line != source) if source else not line
 
 
 def test_the_report_takes_the_attack_as_a_noise_even_without_references(tiny_model):
