@@ -3,7 +3,6 @@
 import multiprocessing
 import os
 import sys
-import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -83,11 +82,12 @@ def stage_arguments(settings: dict[str, Any], folder: Path) -> RobustTrainingArg
     )
     values = {name: value for name, value in settings.items() if name not in run_does}
     values["output_dir"] = str(folder)
+    for name in ("checkpointing", "checkpointing_kwargs"):
+        # Transformers warns of the name that most users know.
+        if values.get(f"activation_{name}") is None:
+            values[f"activation_{name}"] = values.pop(f"gradient_{name}", None)
     try:
-        with warnings.catch_warnings():
-            # Its newer name is unknown to the older releases that we support.
-            warnings.filterwarnings("ignore", "`gradient_checkpointing")
-            return RobustTrainingArguments(**values)
+        return RobustTrainingArguments(**values)
     except (ValueError, ImportError) as error:
         raise RobustMTError(f"Transformers refuses these settings: {error}") from None
 
