@@ -3,7 +3,7 @@
 LOCK, INPUTS, RECIPE, SUMMARY = ".lock", "inputs.json", "recipe.yaml", "summary.json"
 REPORT, REPORT_PAGE = "report.json", "report.html"
 MODEL, TARGETS, FITTED_NOISE = "model", "targets", "fitted-noise.yaml"
-STAGE_RECORD = "stage.json"
+STAGE_RECORD, SEAL = "stage.json", "checksums.json"
 
 # A model keeps its languages and prefix under this key of its config. An adapter has a file for them.
 CONFIG_KEY, DIRECTION_FILE, ADAPTER_CONFIG = "robust_mt", "direction.json", "adapter_config.json"

@@ -2,9 +2,10 @@
 
 import copy
 import warnings
+from collections import Counter
 from typing import TYPE_CHECKING
 
-from torch import nn
+from torch import Tensor, nn
 from transformers import PreTrainedModel
 
 from robust_mt.errors import RobustMTError
@@ -42,15 +43,27 @@ def merged_copy(model: "PeftModel") -> PreTrainedModel:
 
 def merge(model: "PeftModel") -> PreTrainedModel:
     """Fold the adapters into the weights, in place."""
+    uses = Counter(weight for _, weight in model.named_parameters(remove_duplicate=False))
+    for layer in (module.base_layer for module in model.modules() if hasattr(module, "base_layer")):
+        if uses[layer.weight] > 1:
+            # An adapter on a tied head must not change the embeddings too.
+            layer.weight = nn.Parameter(layer.weight.detach().clone(), layer.weight.requires_grad)
     tied = getattr(model.config, "tie_word_embeddings", False)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Input and output embeddings are no longer tied")
         plain = model.merge_and_unload()
-    # peft compares the head with the source embedding. With two vocabularies it would clear this flag, and
-    # the checkpoint would load with a random head.
-    if plain.get_output_embeddings().weight is Network(plain).embedding("target").weight:
-        plain.config.tie_word_embeddings = tied
+    # peft clears this flag where the head differs from the source embedding. But it ties the embeddings to
+    # each other too, which would then load as random. A head that differs is saved, and loads, on its own.
+    plain.config.tie_word_embeddings = tied
     return plain
+
+
+def set_adapter_weights(model: "PeftModel", weights: dict[str, Tensor]) -> bool:
+    """Whether these were the adapter's weights, all and no others. peft would leave missing ones at zero."""
+    from peft import get_peft_model_state_dict, set_peft_model_state_dict
+
+    complete = get_peft_model_state_dict(model, save_embedding_layers=False).keys() <= weights.keys()
+    return complete and not set_peft_model_state_dict(model, weights).unexpected_keys
 
 
 def freeze_all_but_encoder(model: PreTrainedModel) -> None:

@@ -1,7 +1,10 @@
 """Finding and reading a checkpoint, with a clear message for each way in which that fails."""
 
 import json
+import logging
+import re
 from pathlib import Path
+from typing import Any
 
 import torch
 from huggingface_hub.errors import GatedRepoError, LocalEntryNotFoundError, RepositoryNotFoundError
@@ -14,11 +17,19 @@ from transformers import (
     PreTrainedModel,
     PreTrainedTokenizerBase,
 )
+from transformers.utils import cached_file, find_adapter_config_file
 
 from robust_mt.errors import RobustMTError
+from robust_mt.integrity import is_delivered, require_whole
 from robust_mt.layout import ADAPTER_CONFIG, CONFIG_KEY, DIRECTION_FILE, MODEL
-from robust_mt.models.adapters import merge
+from robust_mt.models.adapters import merge, set_adapter_weights
+from robust_mt.models.direction import T5_FAMILY
+from robust_mt.models.network import Network
 from robust_mt.models.quiet import quietly
+
+logger = logging.getLogger(__name__)
+
+LAYER_WEIGHT = re.compile(r"(encoder|decoder)\.\w+\.\d+\..*(weight|bias)$")
 
 
 def find_checkpoint(model: str | Path) -> str | Path:
@@ -26,6 +37,8 @@ def find_checkpoint(model: str | Path) -> str | Path:
     path = Path(model).expanduser()
     if path.is_dir():
         for folder in path, path / MODEL:
+            if is_delivered(folder.resolve()):
+                require_whole(folder.resolve().parent)
             if (folder / "config.json").is_file() or (folder / ADAPTER_CONFIG).is_file():
                 return folder
         raise RobustMTError(
@@ -76,29 +89,74 @@ def read_checkpoint(
 
 
 def _read_model(location: str | Path, trust_remote_code: bool, dtype: torch.dtype) -> PreTrainedModel:
-    if isinstance(location, Path) and (location / ADAPTER_CONFIG).is_file():
+    if find_adapter_config_file(str(location)):
         return _read_adapter(location, trust_remote_code, dtype)
     config = AutoConfig.from_pretrained(location, trust_remote_code=trust_remote_code)
     require_encoder_decoder(config, location)
-    model, loaded = AutoModelForSeq2SeqLM.from_pretrained(
-        location, dtype=dtype, trust_remote_code=trust_remote_code, output_loading_info=True
-    )
-    if missing := sorted(loaded["missing_keys"]):
-        raise RobustMTError(
-            f"{location} lacks {len(missing)} of its model's weights, such as {missing[0]}. "
-            "Save or download the whole model again."
+    with quietly("LOAD REPORT"):
+        model, loaded = AutoModelForSeq2SeqLM.from_pretrained(
+            location,
+            dtype=dtype,
+            trust_remote_code=trust_remote_code,
+            output_loading_info=True,
+            ignore_mismatched_sizes=True,
         )
+    _check_weights(model, loaded, location)
     return model
 
 
-def _read_adapter(folder: Path, trust_remote_code: bool, dtype: torch.dtype) -> PreTrainedModel:
-    from peft import PeftConfig, PeftModel
+def _check_weights(model: PreTrainedModel, loaded: dict[str, Any], location: str | Path) -> None:
+    """Transformers goes on with random weights in place of some, and without others."""
+    unused = sorted(loaded["unexpected_keys"])
+    for names, fault in [
+        (loaded["missing_keys"], "lacks {} of its model's weights"),
+        (
+            [name for name, *_ in loaded["mismatched_keys"]],
+            "has {} weights of another size than its config's",
+        ),
+        (list(filter(LAYER_WEIGHT.search, unused)), "has {} weights that its config's layers leave out"),
+    ]:
+        if names:
+            raise RobustMTError(
+                f"{location} {fault.format(len(names))}, such as {min(names)}. "
+                "Save or download the whole model again, with its own config.json."
+            )
+    if unused:
+        logger.warning(
+            "%s holds %d weights that translation does not use, such as %s.", location, len(unused), unused[0]
+        )
+    head, embedding = model.get_output_embeddings(), Network(model).embedding("target")
+    # The T5 family's configs always say tied, whatever their makers wrote.
+    says_tied = (
+        getattr(model.config, "tie_word_embeddings", False) and model.config.model_type not in T5_FAMILY
+    )
+    if says_tied and head is not None and head.weight is not embedding.weight:
+        logger.warning(
+            "%s stores an output head that differs from its embeddings, though its config ties them. "
+            "Both are used and saved as they are, as Transformers 5 does.",
+            location,
+        )
 
-    base = find_checkpoint(PeftConfig.from_pretrained(folder).base_model_name_or_path)
-    model = merge(PeftModel.from_pretrained(_read_model(base, trust_remote_code, dtype), folder))
-    if (folder / DIRECTION_FILE).is_file():
-        setattr(model.config, CONFIG_KEY, json.loads((folder / DIRECTION_FILE).read_bytes()))
-    return model.requires_grad_(True)
+
+def _read_adapter(location: str | Path, trust_remote_code: bool, dtype: torch.dtype) -> PreTrainedModel:
+    from peft import PeftConfig, get_peft_model, load_peft_weights
+
+    config = PeftConfig.from_pretrained(str(location))
+    base = _read_model(find_checkpoint(config.base_model_name_or_path), trust_remote_code, dtype)
+    # Otherwise peft warns if the base is named in another way, say as a run and not its model/.
+    config.base_model_name_or_path = None
+    adapted = get_peft_model(base, config)
+    if not set_adapter_weights(adapted, load_peft_weights(str(location), device="cpu")):
+        raise RobustMTError(
+            f"The weights in {location} are not those of its {ADAPTER_CONFIG} and its base model. "
+            "Save or download the whole adapter again."
+        )
+    model = merge(adapted)
+    # An adapter trained on this model needs this one beneath it, and not the bare base.
+    model.name_or_path = model.config.name_or_path = str(location)
+    if direction := cached_file(location, DIRECTION_FILE, _raise_exceptions_for_missing_entries=False):
+        setattr(model.config, CONFIG_KEY, json.loads(Path(direction).read_bytes()))
+    return model.requires_grad_(True).eval()
 
 
 def _read_tokenizer(location: str | Path, trust_remote_code: bool) -> PreTrainedTokenizerBase:

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Sequence
+from itertools import chain
 
 import numpy as np
 import torch
@@ -59,6 +60,19 @@ class Codec:
         if start is None or self.pad_id is None:
             raise RobustMTError("This model needs a `decoder_start_token_id`, and its tokenizer a pad token.")
         self.decoder_start_id: int = start
+        for side, ids in vocabularies.items():
+            self._require_rows(side, ids, controls)
+
+    def _require_rows(self, side: Side, ids: dict[str, int], controls: set[str]) -> None:
+        """Control tokens that are never written, such as another language's, can do without."""
+        written = {*chain(*self._frames[side]), self.pad_id, ids.get(self.tokenizer.unk_token)}
+        beyond = [t for t, i in ids.items() if i >= self._sizes[side] and (t not in controls or i in written)]
+        if beyond:
+            raise RobustMTError(
+                f"The tokenizer has {len(beyond):,} tokens, such as {min(beyond)!r}, beyond the model's "
+                f"{self._sizes[side]:,} embeddings. Use the model's own tokenizer, or call "
+                "`model.resize_token_embeddings(len(tokenizer))` and save the model again."
+            )
 
     def other_targets(self) -> dict[str, str]:
         """The model's own code for each further language that it translates this source into."""

@@ -42,6 +42,7 @@ class Translator:
         # Trainer turns the cache off in the config, which would slow whoever decodes with the checkpoint.
         use_cache = getattr(model.config, "use_cache", True)
         model.config.use_cache = True
+        _keep_own_positions(model)
         card = folder / "README.md"
         own_card = card.read_bytes() if card.exists() else None
         try:
@@ -56,3 +57,12 @@ class Translator:
             card.unlink(missing_ok=True)
         else:
             card.write_bytes(own_card)
+
+
+def _keep_own_positions(model: PreTrainedModel) -> None:
+    """Transformers leaves out Marian's position tables, though a checkpoint may come with trained ones."""
+    if model.config.model_type == "marian":
+        tables = [stack.embed_positions for stack in (model.get_encoder(), model.get_decoder())]
+        usual = tables[0].create_weight()
+        if not all(table.weight.cpu().equal(usual.to("cpu", table.weight.dtype)) for table in tables):
+            model._keys_to_ignore_on_save = None

@@ -3,12 +3,13 @@
 from pathlib import Path
 
 import torch
-from peft import PeftModel, set_peft_model_state_dict
+from peft import PeftModel
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import nn
 
 from robust_mt.errors import RobustMTError
+from robust_mt.models.adapters import set_adapter_weights
 
 
 def trains_in_half(model: nn.Module) -> bool:
@@ -27,8 +28,7 @@ def load_weights(model: nn.Module, checkpoint: Path) -> None:
 
 
 def _load_adapter(model: PeftModel, checkpoint: Path) -> bool:
-    weights = load_file(checkpoint / "adapter_model.safetensors")
-    return not set_peft_model_state_dict(model, weights).unexpected_keys
+    return set_adapter_weights(model, load_file(checkpoint / "adapter_model.safetensors"))
 
 
 def _load(model: nn.Module, checkpoint: Path) -> bool:
