@@ -7,7 +7,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run_dir", metavar="DIR", help="a finished run's folder")
     parser.add_argument("repo_id", metavar="REPO_ID", help="OWNER/NAME on the Hub")
     parser.add_argument(
-        "--public", action="store_true", help="make a new repository public (default: private)"
+        "--public", action="store_true", help="push to a public repository, new or not (default: private)"
     )
 
 

@@ -4,6 +4,7 @@ import logging
 from pathlib import Path
 from typing import Any
 
+import yaml
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from huggingface_hub.repocard import metadata_load
 
@@ -20,10 +21,11 @@ def base_licence(run: FinishedRun, token: str | None = None) -> dict[str, Any]:
         metadata = (card and metadata_load(card)) or {}
     except Exception as error:
         # Whatever keeps that card from us must not cost the user a finished run.
-        logger.warning(
-            "The base model's licence could not be read (%s), so the card has none.", type(error).__name__
-        )
-        return {}
+        metadata = _recorded(run)
+        if not metadata.get("license"):
+            logger.warning(
+                "The base model's licence could not be read (%s), so the card has none.", type(error).__name__
+            )
     licence = {key: metadata[key] for key in ("license", "license_name") if metadata.get(key)}
     link = str(metadata.get("license_link") or "")
     if link.startswith("https://"):
@@ -31,6 +33,14 @@ def base_licence(run: FinishedRun, token: str | None = None) -> dict[str, Any]:
     elif link and run.base_model:
         licence["license_link"] = f"https://huggingface.co/{run.base_model}/blob/main/{link}"
     return licence
+
+
+def _recorded(run: FinishedRun) -> dict[str, Any]:
+    """What an earlier card says, from a time when the base's could be read."""
+    try:
+        return metadata_load(run.model_dir / "README.md") or {}
+    except (FileNotFoundError, ValueError, yaml.YAMLError):
+        return {}
 
 
 def _base_card(run: FinishedRun, token: str | None) -> str | Path | None:

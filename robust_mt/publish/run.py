@@ -9,6 +9,7 @@ from typing import Any
 import yaml
 
 from robust_mt.errors import RobustMTError
+from robust_mt.integrity import require_whole
 from robust_mt.layout import ADAPTER_CONFIG, CONFIG_KEY, DIRECTION_FILE, MODEL, RECIPE, REPORT, SUMMARY
 
 
@@ -53,10 +54,11 @@ def read_run(folder: str | Path) -> FinishedRun:
         direction = read_mapping(model_dir / DIRECTION_FILE)
     else:
         direction = read_mapping(model_dir / "config.json").get(CONFIG_KEY, {})
-    if not direction or not any(model_dir.glob("*.safetensors")):
+    if not direction:
         raise RobustMTError(f"{model_dir} is not a whole model that robust-mt saved. Give a run's folder.")
     recipe = read_mapping(folder / RECIPE, yaml.safe_load)
     summary, report = read_mapping(folder / SUMMARY), read_mapping(folder / REPORT)
+    require_whole(folder)
     return FinishedRun(model_dir, direction, recipe, summary, report)
 
 

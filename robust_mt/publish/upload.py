@@ -2,6 +2,7 @@
 
 import json
 import logging
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -21,10 +22,15 @@ VERBATIM = (
     *("model.safetensors.index.json", DIRECTION_FILE, "special_tokens_map.json", "added_tokens.json"),
     *("tokenizer.json", "vocab.json", "target_vocab.json", "vocab-src.json", "vocab-tgt.json", "vocab.txt"),
     *("merges.txt", "source.spm", "target.spm", "spiece.model", "sentencepiece.bpe.model", "tokenizer.model"),
-    *("LICENSE", "NOTICE"),
 )
+LEGAL = ("LICENSE", "NOTICE")
 # Anything shorter is no real token, and would turn up by chance in a vocabulary.
 MIN_SECRET_LENGTH = 8
+
+
+def is_part_of_a_model(name: str) -> bool:
+    """Whether loading reads this file of a repository, so that one left from another model would mislead."""
+    return "/" not in name and any(fnmatchcase(name, pattern) for pattern in (*WEIGHTS, *CONFIGS, *VERBATIM))
 
 
 def files_to_upload(run: FinishedRun, repo_id: str, token: str) -> dict[str, bytes | Path]:
@@ -33,6 +39,10 @@ def files_to_upload(run: FinishedRun, repo_id: str, token: str) -> dict[str, byt
         raise RobustMTError(
             "This run saved a LoRA adapter for a local model, which nobody else could load. "
             "`load_translator(run).save(folder)` merges it into a plain checkpoint, which you can share."
+        )
+    if run.is_adapter and str(run.base_model).lower() == repo_id.lower():
+        raise RobustMTError(
+            f"This adapter needs the model in {repo_id}, and would replace it. Choose another name."
         )
     folder = run.model_dir
     configs = {
@@ -44,7 +54,11 @@ def files_to_upload(run: FinishedRun, repo_id: str, token: str) -> dict[str, byt
     code = [path.name for path in folder.glob("*.py") if any("auto_map" in c for c in configs.values())]
     card = edited_card(run) or render_card(run, token)
     contents = {
-        **{name: (folder / name).read_bytes() for name in (*VERBATIM, *code) if (folder / name).is_file()},
+        **{
+            name: (folder / name).read_bytes()
+            for name in (*VERBATIM, *LEGAL, *code)
+            if (folder / name).is_file()
+        },
         **{name: _json(config) for name, config in configs.items()},
         "README.md": card.replace(UNNAMED, repo_id).encode(),
         RECIPE: _recipe(run),

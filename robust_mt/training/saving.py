@@ -14,6 +14,7 @@ from transformers import Seq2SeqTrainer
 from robust_mt.errors import RobustMTError
 from robust_mt.losses.hook import HOOK_WEIGHTS, LossHook
 from robust_mt.models import Translator
+from robust_mt.publish import check_push
 from robust_mt.training.faults import writing
 from robust_mt.training.processes import together
 from robust_mt.training.sharding import Shards, whole
@@ -66,6 +67,13 @@ class SavingTrainer(Seq2SeqTrainer):
                 save_file(own, folder / HOOK_WEIGHTS)
         if self.args.push_to_hub and not _internal_call:
             self.push_to_hub(commit_message="Model save", revision=self.args.hub_revision)
+
+    def init_hf_repo(self, token: str | None = None, private: bool | None = None) -> None:
+        """Private unless asked otherwise, as a run's push is. The stock trainer's would be public."""
+        private = (self.args.hub_private_repo if private is None else private) is not False
+        name = self.args.hub_model_id or Path(self.args.output_dir).absolute().name
+        check_push(name, token or self.args.hub_token, private=private)
+        super().init_hf_repo(token, private)
 
     def _save_checkpoint(self, model: nn.Module, trial: Any) -> None:
         with together(), writing(f"a checkpoint in {self.args.output_dir}"):

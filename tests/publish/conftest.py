@@ -3,7 +3,7 @@ from threading import Thread
 
 import pytest
 import yaml
-from huggingface_hub import constants
+from huggingface_hub import constants, get_session, hf_api
 
 from robust_mt.models import load_translator
 from tests.publish.stand_in import TOKEN, Hub
@@ -27,9 +27,22 @@ def hub(monkeypatch, tmp_path):
         monkeypatch.setattr(constants, name, value)
     monkeypatch.setenv("HF_TOKEN", TOKEN)
     monkeypatch.delenv("HUGGING_FACE_HUB_TOKEN", raising=False)
+    # These two clients read the endpoint once, when they are made.
+    monkeypatch.setattr(hf_api.api, "endpoint", server.url)
+    monkeypatch.setattr("transformers.utils.hub._hf_api", None)
+    strays = []
+
+    def stay_here(request):
+        if not str(request.url).startswith(f"{server.url}/"):
+            strays.append(request.url)
+            raise RuntimeError(f"{request.url} is not the stand-in")
+
+    hooks = get_session().event_hooks
+    monkeypatch.setitem(hooks, "request", [stay_here, *hooks["request"]])
     yield server
     server.shutdown()
     server.server_close()
+    assert not strays
 
 
 @pytest.fixture
