@@ -3,18 +3,20 @@
 import json
 import logging
 import shutil
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 from transformers import TrainerCallback
 
 from robust_mt.files import checksum, write_text
+from robust_mt.integrity import checksums, is_there, mapping_in, reading
+from robust_mt.layout import SEAL
 from robust_mt.training.processes import on_main
 from robust_mt.training.selection import Selection
 
 logger = logging.getLogger(__name__)
 
-SEAL = "checksums.json"
 RESUME_STATE = ("optimizer*", "scheduler.pt", "scaler.pt", "rng_state*")
 
 
@@ -24,17 +26,15 @@ def _resume_state(checkpoint: Path) -> list[Path]:
 
 def seal(checkpoint: Path) -> None:
     """Written last, so a checkpoint without it was cut short."""
-    files = [path for path in checkpoint.iterdir() if path.is_file() and path.name != SEAL]
-    write_text(checkpoint / SEAL, json.dumps({path.name: checksum(path) for path in files}))
+    write_text(checkpoint / SEAL, json.dumps(checksums(checkpoint)))
 
 
 def is_intact(checkpoint: Path, weights_only: bool = False) -> bool:
-    try:
-        checksums = json.loads((checkpoint / SEAL).read_text())
-        needed = [name for name in checksums if name.endswith(".safetensors") or not weights_only]
-        return all(checksum(checkpoint / name) == checksums[name] for name in needed)
-    except (OSError, ValueError):
-        return False
+    """False for a checkpoint that was cut short or has changed. One that cannot be read is an error."""
+    with reading(checkpoint):
+        sealed = mapping_in(checkpoint / SEAL) if is_there(checkpoint) else {}
+        needed = [checkpoint / name for name in sealed if name.endswith(".safetensors") or not weights_only]
+        return bool(needed) and all(is_there(path) and checksum(path) == sealed[path.name] for path in needed)
 
 
 def checkpoints_in(folder: Path) -> list[Path]:
@@ -57,19 +57,26 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
+def _can_resume(checkpoint: Path, selection: Selection) -> bool:
+    damaged = checkpoint
+    if is_intact(checkpoint):
+        history = json.loads((checkpoint / "trainer_state.json").read_text())["log_history"]
+        best = best_checkpoint(checkpoint.parent, history, selection)
+        if best is None or is_intact(best, weights_only=True):
+            return True
+        damaged = best
+    if (checkpoint / SEAL).exists():
+        logger.warning("%s is damaged. Training goes back to before it.", damaged)
+    return False
+
+
 def resume_point(folder: Path, selection: Selection) -> Path | None:
-    """The newest checkpoint that the stage can go on from. Those after it are deleted."""
-    for checkpoint in checkpoints_in(folder):
-        if is_intact(checkpoint):
-            history = json.loads((checkpoint / "trainer_state.json").read_text())["log_history"]
-            best = best_checkpoint(folder, history, selection)
-            if best is None or is_intact(best, weights_only=True):
-                return checkpoint
-            logger.warning("%s is damaged. Training goes back to before it.", best)
-        elif (checkpoint / SEAL).exists():
-            logger.warning("%s is damaged. Training goes back to before it.", checkpoint)
+    """The newest checkpoint that the stage can go on from. Once it is known, those after it are deleted."""
+    checkpoints = checkpoints_in(folder)
+    unusable = list(takewhile(lambda checkpoint: not _can_resume(checkpoint, selection), checkpoints))
+    for checkpoint in unusable:
         remove(checkpoint)
-    return None
+    return next(iter(checkpoints[len(unusable) :]), None)
 
 
 def keep_only_weights_of(best: Path | None, folder: Path) -> None:

@@ -8,7 +8,6 @@ from robust_mt.data.corpus import Corpus
 from robust_mt.evaluation import evaluate_robustness
 from robust_mt.evaluation.folder import check_folder
 from robust_mt.evaluation.report import Report
-from robust_mt.files import replacing
 from robust_mt.layout import MODEL, REPORT, REPORT_PAGE, SUMMARY
 from robust_mt.models import Translator, load_translator
 from robust_mt.noise import Noise
@@ -17,7 +16,7 @@ from robust_mt.training.arguments import RobustTrainingArguments
 from robust_mt.training.checkpoints import remove
 from robust_mt.training.faults import writing
 from robust_mt.training.recipe import Recipe
-from robust_mt.training.run_folder import FORMAT_VERSION, read_json, write_json
+from robust_mt.training.run_folder import FORMAT_VERSION, read_json, store_model, write_json
 from robust_mt.training.selection import METRIC_NAMES, Selection
 from robust_mt.training.stages import Orchestrator, Record
 
@@ -56,10 +55,10 @@ def deliver(orchestrator: Orchestrator, records: list[Record]) -> dict[str, Any]
     folder, recipe, selection = orchestrator.folder, orchestrator.recipe, orchestrator.selection
     translator = orchestrator.model_from(records[-1]["checkpoint"])
     # What a kill left, or an earlier delivery of stages that have since been trained again.
-    for stale in (SUMMARY, REPORT, MODEL):
+    for stale in (SUMMARY, REPORT):
         remove(folder / stale)
-    with writing(f"the model in {folder}"), replacing(folder / MODEL) as partial:
-        translator.save(partial, merge=recipe.run.merge_lora)
+    with writing(f"the model in {folder}"):
+        checksums = store_model(folder, lambda place: translator.save(place, merge=recipe.run.merge_lora))
     name = orchestrator.original.name
     summary = {
         "format_version": FORMAT_VERSION,
@@ -71,6 +70,7 @@ def deliver(orchestrator: Orchestrator, records: list[Record]) -> dict[str, Any]
         "target_tokens": sum(record["target_tokens"] for record in records),
         "train_seconds": sum(record["train_seconds"] for record in records),
         "stages": records,
+        "checksums": checksums,
     }
     write_json(folder / SUMMARY, summary)
     return summary

@@ -80,11 +80,12 @@ def robustify(
     loaded.require(model=model, train=train, output_dir=loaded.run.output_dir)
     folder = Path(str(loaded.run.output_dir)).expanduser()
     run_folder.check_usable(folder)
+    private = loaded.values.get("hub_private_repo") is not False
     if loaded.values.get("push_to_hub"):
         loaded.require(hub_model_id=loaded.values.get("hub_model_id"))
         if loaded.values.get("hub_revision") not in (None, "main"):
             raise RobustMTError("A run pushes to the main branch alone. Leave out --hub-revision.")
-        check_push(loaded.values["hub_model_id"], loaded.values.get("hub_token"))
+        check_push(loaded.values["hub_model_id"], loaded.values.get("hub_token"), private=private)
     # Making arguments also starts the processes' group, which everything below relies on.
     kinds = [stage_arguments({**kind, "alpha": loaded.alphas[0]}, folder) for kind in loaded.kinds]
 
@@ -99,7 +100,6 @@ def robustify(
             run = _run(loaded, kinds[loaded.order[0]], inputs, folder, list(callbacks))
             if loaded.values.get("push_to_hub") and PartialState().is_main_process:
                 values = loaded.values
-                private = values.get("hub_private_repo") is not False
                 push_run(folder, values["hub_model_id"], private=private, token=values.get("hub_token"))
     return run
 
@@ -130,7 +130,7 @@ def _run(
         args.noise = str(folder / FITTED_NOISE)
         recipe = recipe.replace(noise=args.noise)
 
-    if not on_main(_is_trained, folder):
+    if not on_main(run_folder.is_finished, folder):
         orchestrator = _prepare(recipe, args, original, splits, (tokens, corpus_tokens), folder, callbacks)
         records = orchestrator.run()
         on_main(deliver, orchestrator, records)
@@ -142,10 +142,6 @@ def _run(
     with _working(original, args):
         report = write_report(folder, recipe, args, original, splits.tests, noise, summary)
     return Run(folder, summary, report)
-
-
-def _is_trained(folder: Path) -> bool:
-    return (folder / SUMMARY).exists() and (folder / MODEL).exists()
 
 
 @contextmanager

@@ -1,8 +1,10 @@
 """A run's folder: claimed by one process, and only ever continued with the settings that began it."""
 
 import json
+import logging
+import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,11 +14,14 @@ from accelerate import PartialState
 from filelock import FileLock, Timeout
 
 from robust_mt.errors import RobustMTError
-from robust_mt.files import write_text
-from robust_mt.layout import INPUTS, LOCK, MODEL, RECIPE, REPORT, STAGE_RECORD, SUMMARY, TARGETS
-from robust_mt.training.checkpoints import SEAL, remove
+from robust_mt.files import replacing, write_text
+from robust_mt.integrity import checksums, damaged_files, reading
+from robust_mt.layout import INPUTS, LOCK, MODEL, RECIPE, REPORT, SEAL, STAGE_RECORD, SUMMARY, TARGETS
+from robust_mt.training.checkpoints import remove
 from robust_mt.training.processes import on_main, together
 from robust_mt.training.recipe import Recipe, load_recipe
+
+logger = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 
@@ -115,10 +120,21 @@ def _recorded(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     return load_recipe(recorded.get("recipe", folder / RECIPE)).values, recorded
 
 
+def _has_trained(folder: Path) -> bool:
+    def fail(error: OSError) -> None:
+        raise error
+
+    # `glob` passes over a folder that it may not read, and such a run would seem free to start over.
+    with reading(folder):
+        for stage in folder.glob("stage-*"):
+            list(os.walk(stage, onerror=fail))
+    return any(any(folder.glob(pattern)) for pattern in PRODUCTS)
+
+
 def begin_or_continue(folder: Path, recipe: Recipe, inputs: dict[str, Any]) -> None:
     """Record what the run is made of, or check it against the record. `inputs` are fingerprints."""
     inputs = {"format_version": FORMAT_VERSION, **inputs}
-    has_trained = any(any(folder.glob(pattern)) for pattern in PRODUCTS)
+    has_trained = _has_trained(folder)
     if has_trained or (folder / TARGETS).exists():
         before, recorded = _recorded(folder)
         old, new = _without(before, FREE_TO_CHANGE), _without(recipe.values, FREE_TO_CHANGE)
@@ -141,3 +157,33 @@ def begin_or_continue(folder: Path, recipe: Recipe, inputs: dict[str, Any]) -> N
     public = _without(recipe.values, ("hub_token",))
     write_json(folder / INPUTS, {**inputs, "recipe": public})
     write_text(folder / RECIPE, yaml.safe_dump(public, sort_keys=False, allow_unicode=True))
+
+
+def is_finished(folder: Path) -> bool:
+    """Whether the run has delivered a model that is still whole. Files that are not are set aside."""
+    if not (folder / SUMMARY).exists():
+        return False
+    damaged = damaged_files(folder)
+    for path in damaged:
+        if path.exists():
+            # The user may have changed it on purpose.
+            aside = path.replace(folder / f"damaged-{path.name}")
+            logger.warning("%s is damaged or changed. It is kept as %s.", path, aside)
+    if damaged:
+        logger.warning("The model in %s is not whole, so it is delivered again.", folder)
+    return not damaged
+
+
+def store_model(folder: Path, save: Callable[[Path], None]) -> dict[str, str]:
+    """Write `model/` and return its checksums. What the user put in an earlier one, such as a card, stays."""
+    model = folder / MODEL
+    new = folder / f".{MODEL}.new" if model.exists() else model
+    remove(folder / f".{MODEL}.new")
+    with replacing(new) as partial:
+        save(partial)
+        written = checksums(partial)
+    if new != model:
+        for name in written:
+            (new / name).replace(model / name)
+        remove(new)
+    return written
