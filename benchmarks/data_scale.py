@@ -23,9 +23,9 @@ import datasets
 from robust_mt import load_translator, read_corpus
 from robust_mt.data.batching import BatchPlan
 from robust_mt.data.lengths import column
+from robust_mt.data.splits import split
 from robust_mt.models import Codec
 from robust_mt.training.preparation import Preparation
-from robust_mt.training.splits import split
 from tests.tiny import build_tiny
 from tests.toy import toy_pairs
 

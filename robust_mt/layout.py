@@ -8,5 +8,5 @@ STAGE_RECORD, SEAL = "stage.json", "checksums.json"
 # A model keeps its languages and prefix under this key of its config. An adapter has a file for them.
 CONFIG_KEY, DIRECTION_FILE, ADAPTER_CONFIG = "robust_mt", "direction.json", "adapter_config.json"
 
-# The report's test set where the user gave none: pairs that checkpoints were not, or were, selected on.
+# The report's test set where the user gave none: held-out pairs, or in an old run those selected on.
 HELD_OUT, SELECTED_ON = "held-out", "validation-selected-on"

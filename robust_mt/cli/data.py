@@ -1,4 +1,4 @@
-"""`robust-mt data`: print what would be read from a corpus."""
+"""`robust-mt data`: audit a corpus, and print the pairs that a run would take from it."""
 
 import argparse
 import json
@@ -22,15 +22,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_data_options(parser)
     parser.add_argument("--max-pairs", type=int, metavar="N", help="take only the first N pairs of each")
     parser.add_argument("--streaming", action="store_true", help="read Hub datasets only as far as needed")
+    parser.add_argument(
+        "--audit",
+        choices=("true", "false"),
+        type=str.lower,
+        default="true",
+        help="refuse broken corpora and skip bad pairs; false prints them as they are",
+    )
 
 
 def run(args: argparse.Namespace) -> None:
+    from robust_mt.data.audit import audit, screen
     from robust_mt.data.corpus import read_corpus, several
 
     options = {name: getattr(args, name) for name in ("columns", "encoding", "streaming", "max_pairs")}
     # All are read first, so that a fault in one leaves no half of the output.
     languages = args.source_lang, args.target_lang
     corpora = [read_corpus(data, *languages, **options) for data in several(args.data, *languages)]
+    if args.audit == "true":
+        corpora = [screen(audit(corpus, *languages), *languages) for corpus in corpora]
     for corpus in corpora:
         logger.info("%s", corpus.describe())
         for batch in corpus.pairs.with_format("arrow").iter(1000):

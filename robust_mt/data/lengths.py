@@ -5,11 +5,13 @@ copies it. These functions read the table in bulk instead, so they are as quick 
 """
 
 import logging
+import math
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from datasets import Dataset
 from datasets.fingerprint import Hasher
 from datasets.table import InMemoryTable, concat_tables
@@ -18,9 +20,12 @@ from numpy.typing import NDArray
 from tqdm.auto import tqdm
 
 from robust_mt.data.cache import cache_folder
+from robust_mt.data.corpus import Corpus
 from robust_mt.errors import RobustMTError
 from robust_mt.files import replacing
-from robust_mt.models import Codec
+
+if TYPE_CHECKING:
+    from robust_mt.models import Codec
 
 logger = logging.getLogger(__name__)
 
@@ -40,12 +45,30 @@ def column(pairs: Dataset, name: str) -> NDArray[Any]:
     return pairs.data.column(name).to_numpy()[table_rows(pairs)]
 
 
+def byte_lengths(pairs: Dataset, name: str) -> NDArray[np.int32]:
+    return pc.binary_length(pairs.data.column(name)).to_numpy()[table_rows(pairs)]
+
+
 def where(pairs: Dataset, wanted: NDArray[np.bool_]) -> Dataset:
     """`select` by a mask, without making a Python object of every row's number."""
     rows = np.arange(len(pairs.data), dtype=np.uint64)[table_rows(pairs)][wanted]
     fingerprint = Hasher.hash_bytes([pairs._fingerprint.encode(), np.packbits(wanted).tobytes()])
     indices = InMemoryTable.from_arrays([pa.array(rows)], names=["indices"])
     return Dataset(pairs.data, indices_table=indices, fingerprint=fingerprint)
+
+
+def read_texts(pairs: Dataset, name: str, rows: NDArray[np.integer] | None = None) -> Iterator[str]:
+    """A column of text, or these rows of it."""
+    rows = np.arange(len(pairs)) if rows is None else rows
+    places = rows if isinstance(used := table_rows(pairs), slice) else used[rows].astype(int)
+    # Arrow's own `take` would first copy all the column's chunks into one.
+    chunks = pairs.data.column(name).chunks
+    starts = np.cumsum([0, *map(len, chunks)])
+    for block in np.split(places, range(10 * ROWS_AT_ONCE, len(places), 10 * ROWS_AT_ONCE)):
+        owners, found = np.searchsorted(starts, block, "right") - 1, np.empty(len(block), object)
+        for owner in np.unique(owners):
+            found[owners == owner] = chunks[owner].take(block[owners == owner] - starts[owner]).to_pylist()
+        yield from found
 
 
 def _scan(pairs: Dataset) -> Iterator[tuple[NDArray[np.int64], pa.RecordBatch]]:
@@ -59,7 +82,7 @@ def _scan(pairs: Dataset) -> Iterator[tuple[NDArray[np.int64], pa.RecordBatch]]:
         start += len(batch)
 
 
-def _count(pairs: Dataset, codec: Codec) -> NDArray[np.int32]:
+def _count(pairs: Dataset, codec: "Codec") -> NDArray[np.int32]:
     lengths = np.zeros((2, len(pairs.data)), np.int32)
     with tqdm(
         desc="Counting tokens", total=len(pairs), unit="pair", delay=2, leave=False, disable=None
@@ -71,7 +94,7 @@ def _count(pairs: Dataset, codec: Codec) -> NDArray[np.int32]:
     return lengths
 
 
-def _cached_count(pairs: Dataset, codec: Codec) -> NDArray[np.int32]:
+def _cached_count(pairs: Dataset, codec: "Codec") -> NDArray[np.int32]:
     vocabulary = sorted(codec.tokenizer.get_vocab().items())
     tokenizer = repr((type(codec.tokenizer).__name__, vocabulary, codec.source_frame, codec.target_frame))
     key = Hasher.hash((pairs._fingerprint, len(pairs.data), tokenizer))
@@ -88,6 +111,19 @@ def _cached_count(pairs: Dataset, codec: Codec) -> NDArray[np.int32]:
     return lengths
 
 
+def estimate_tokens(corpus: Corpus, codec: "Codec", max_length: float = math.inf) -> int:
+    """Target tokens in the pairs that fit `max_length`, from 1,000 pairs spread over the corpus.
+
+    Sources stand in where there are no targets.
+    """
+    sample = corpus.pairs[:: len(corpus.pairs) // 1000 + 1]
+    sources = np.array(list(map(len, codec.encode_source(sample["source"]))))
+    targets = sources - codec.source_frame[0]
+    if corpus.references:
+        targets = np.array(list(map(len, codec.encode_target(sample["target"]))))
+    return round(float((targets * (np.maximum(sources, targets) <= max_length)).mean()) * len(corpus.pairs))
+
+
 def check_columns(pairs: Dataset) -> None:
     if missing := [name for name in ("source", "target") if name not in pairs.column_names]:
         raise RobustMTError(
@@ -96,7 +132,7 @@ def check_columns(pairs: Dataset) -> None:
         )
 
 
-def measure(pairs: Dataset, codec: Codec) -> Dataset:
+def measure(pairs: Dataset, codec: "Codec") -> Dataset:
     """Add `source_length` and `target_length`. The texts are not copied."""
     if set(LENGTHS) <= set(pairs.column_names):
         return pairs

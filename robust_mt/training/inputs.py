@@ -14,6 +14,7 @@ import torch
 import xxhash
 from accelerate import PartialState
 
+from robust_mt.data.audit import audit
 from robust_mt.data.corpus import Corpus, read_corpus, several
 from robust_mt.data.lines import read_lines
 from robust_mt.errors import RobustMTError
@@ -24,6 +25,7 @@ from robust_mt.models.scratch import build_marian
 from robust_mt.noise import Noise, fit_noise
 from robust_mt.noise.loading import TOKEN_NOISES, part_names
 from robust_mt.training.recipe import Recipe
+from robust_mt.training.run_folder import PAIR_RULES, is_old_run
 from robust_mt.training.weights import trains_in_half
 
 logger = logging.getLogger(__name__)
@@ -40,6 +42,8 @@ class Inputs:
     valid: Corpus | None
     tests: list[Corpus]
     fitted_noise: Noise | None
+    # Begun before corpora were audited, and so to be resumed on the pairs that it had then.
+    is_old_run: bool = False
 
     def fingerprints(self, recipe: Recipe) -> dict[str, Any]:
         """What must be the same when the run resumes, beside its recipe."""
@@ -57,6 +61,7 @@ class Inputs:
             "training data": [corpus.fingerprint for corpus in self.train],
             "validation data": self.valid and self.valid.fingerprint,
             "test data": [corpus.fingerprint for corpus in self.tests],
+            PAIR_RULES: 1 if self.is_old_run else 2,
             "number of processes": PartialState().num_processes,
         }
 
@@ -76,12 +81,23 @@ def read_inputs(recipe: Recipe, model: Any, tokenizer: Any, train: Any, valid: A
             original = replace(original, model=copy.deepcopy(original.model).float())
         languages = original.codec.source_lang, original.codec.target_lang
 
+    is_old = bool(run.output_dir) and is_old_run(Path(str(run.output_dir)).expanduser())
+
     def read(data: Any, split: str) -> Corpus:
         limits: dict[str, Any] = {"streaming": run.streaming, "max_pairs": run.max_pairs}
         limits = limits if split == "train" else {}
         corpus = read_corpus(
             data, *languages, columns=run.columns, encoding=run.encoding, split=split, **limits
         )
+        if run.audit and not is_old:
+            audited = audit(corpus, *languages)
+            # A score is for the whole of a test set.
+            if split != "test":
+                corpus = audited
+            elif doubtful := len(corpus.pairs) - len(audited.pairs):
+                logger.warning(
+                    "%s: %d pairs look misaligned. They stay in the test set.", corpus.name, doubtful
+                )
         logger.info("%s", corpus.describe())
         return corpus
 
@@ -94,7 +110,8 @@ def read_inputs(recipe: Recipe, model: Any, tokenizer: Any, train: Any, valid: A
         check_size(corpus, run.max_test_pairs, "--max-test-pairs")
     if from_scratch:
         original = _new_model(recipe, model.removeprefix(SCRATCH), corpora)
-    return Inputs(original, corpora, validation, tests, _fitted_noise(recipe, original.codec.source_lang))
+    noise = _fitted_noise(recipe, original.codec.source_lang)
+    return Inputs(original, corpora, validation, tests, noise, is_old)
 
 
 def _fitted_noise(recipe: Recipe, language: str) -> Noise | None:

@@ -9,9 +9,9 @@ from datasets import Dataset, concatenate_datasets
 
 from robust_mt.data.corpus import Corpus
 from robust_mt.data.lengths import drop_too_long, measure
+from robust_mt.data.splits import sample_rows
 from robust_mt.models import Codec
 from robust_mt.training.focus import choose, join_short
-from robust_mt.training.splits import sample_rows
 from robust_mt.training.variety import add_oddities, typeset_some
 
 # Room for the error of the estimate, and for pairs that turn out too long.

@@ -11,13 +11,14 @@ from typing import Any
 from accelerate import PartialState
 from transformers import TrainerCallback
 
+from robust_mt.data.splits import Splits
 from robust_mt.errors import RobustMTError
 from robust_mt.layout import FITTED_NOISE, MODEL, SUMMARY, TARGETS
 from robust_mt.models import Translator
 from robust_mt.publish import check_push, push_run
 from robust_mt.training import run_folder
 from robust_mt.training.arguments import RobustTrainingArguments, check_libraries, stage_arguments
-from robust_mt.training.budget import fit_sizes, plan_stages
+from robust_mt.training.budget import plan_stages
 from robust_mt.training.delivery import deliver, write_report
 from robust_mt.training.faults import explained
 from robust_mt.training.inputs import Inputs, read_inputs
@@ -28,7 +29,7 @@ from robust_mt.training.processes import on_main, together
 from robust_mt.training.progress import describe_scores, without_dataset_bars
 from robust_mt.training.recipe import Recipe, load_recipe
 from robust_mt.training.selection import AGREEMENT_MARGINS, MARGINS, Selection
-from robust_mt.training.splits import Splits, estimate_tokens, split
+from robust_mt.training.sizing import size_run
 from robust_mt.training.stages import Orchestrator
 from robust_mt.training.validation import HybridValidation
 
@@ -119,11 +120,9 @@ def _run(
     callbacks: list[TrainerCallback],
 ) -> Run:
     original, codec = inputs.original, inputs.original.codec
-    corpus_tokens = sum(estimate_tokens(corpus, codec) for corpus in inputs.train)
-    recipe, tokens = fit_sizes(recipe, corpus_tokens, args.world_size, args.device.type == "cpu")
+    recipe, splits, tokens = size_run(recipe, args, inputs)
     languages = {"source_lang": codec.direction.source_lang, "target_lang": codec.direction.target_lang}
     recipe = recipe.replace(precision=args.precision, **languages)
-    splits = split(inputs.train, inputs.valid, inputs.tests, recipe.values["max_valid_pairs"], args.seed)
     on_main(run_folder.begin_or_continue, folder, recipe, inputs.fingerprints(recipe))
     if inputs.fitted_noise:
         on_main(inputs.fitted_noise.save, folder / FITTED_NOISE)
@@ -131,7 +130,7 @@ def _run(
         recipe = recipe.replace(noise=args.noise)
 
     if not on_main(run_folder.is_finished, folder):
-        orchestrator = _prepare(recipe, args, original, splits, (tokens, corpus_tokens), folder, callbacks)
+        orchestrator = _prepare(recipe, args, original, splits, tokens, folder, callbacks)
         records = orchestrator.run()
         on_main(deliver, orchestrator, records)
     summary = on_main(run_folder.read_json, folder / SUMMARY)

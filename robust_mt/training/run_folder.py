@@ -24,6 +24,8 @@ from robust_mt.training.recipe import Recipe, load_recipe
 logger = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
+# Among the fingerprints: 2 since corpora are audited and overlap is found in any spelling.
+PAIR_RULES = "rules for choosing pairs"
 
 # A run with none of these, say for want of memory, has trained nothing and may start over as another.
 PRODUCTS = (MODEL, SUMMARY, f"stage-*/**/{SEAL}", f"stage-*/**/{STAGE_RECORD}")
@@ -116,6 +118,7 @@ def _recorded(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
         raise RobustMTError(f"{folder} was written by a newer robust-mt. Upgrade to continue it.")
     # Release 0.1.0 recorded a profile's checksum several times over.
     recorded["noise profile"] = list(dict.fromkeys(recorded.get("noise profile", [])))
+    recorded.setdefault(PAIR_RULES, 1)
     # The user may have edited recipe.yaml, and be running it.
     return load_recipe(recorded.get("recipe", folder / RECIPE)).values, recorded
 
@@ -129,6 +132,11 @@ def _has_trained(folder: Path) -> bool:
         for stage in folder.glob("stage-*"):
             list(os.walk(stage, onerror=fail))
     return any(any(folder.glob(pattern)) for pattern in PRODUCTS)
+
+
+def is_old_run(folder: Path) -> bool:
+    """Whether the folder holds a run that has trained on pairs chosen by the first rules."""
+    return _has_trained(folder) and _recorded(folder)[1][PAIR_RULES] == 1
 
 
 def begin_or_continue(folder: Path, recipe: Recipe, inputs: dict[str, Any]) -> None:

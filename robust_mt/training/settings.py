@@ -56,6 +56,7 @@ class RunSettings:
     encoding: str = key("utf-8", "encoding of the data files")
     streaming: bool = key(False, "stream Hub datasets, taking the first --max-pairs")
     max_pairs: Count | None = key(None, "read at most this many pairs of each training set")
+    audit: bool = key(True, "refuse broken corpora and skip bad training pairs; false takes them as they are")
     trust_remote_code: bool = key(False, "run code that comes with the model")
     vocab_size: Count | None = key(None, "size of a new model's vocabulary (default: by its shape)")
 

@@ -65,7 +65,7 @@ def test_a_tiny_model_learns_the_toy_task_and_becomes_more_robust(toy):
     clean = [source for source, _ in TEST]
     noised = [load_noise("typos", "en")(source, 0.3, seed="not the run's") for source in clean]
     before, after = ([bleu(model, text) for text in (clean, noised)] for model in (toy.original, toy.folder))
-    assert before[0] > 70 and after[0] > before[0] - 5
+    assert before[0] > 90 and after[0] > 90
     assert after[1] > before[1] + 10
     rows = json.loads((toy.folder / "report.json").read_text())["scores"]
     assert [row["bleu"] for row in rows if row["ratio"] == 0] == pytest.approx(

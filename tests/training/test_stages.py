@@ -163,13 +163,14 @@ def test_without_references_the_original_supplies_the_targets(marian, tmp_path, 
 
 
 def test_pairs_that_are_too_long_never_reach_a_batch(marian, tmp_path, caplog):
-    long, widths = [("dog " * n, "hund") for n in range(20, 60)], []
+    long, widths = [("dog " * n, "hund " * n) for n in range(20, 60)], []
 
     def look(*_, train_dataloader, **__):
         widths.extend(batch["input_ids"].shape[1] for batch in train_dataloader)
 
     corpora, callbacks = [toy_pairs(30) + long, toy_pairs(30, 1)], [on("train_begin", look)]
-    run(marian, tmp_path, corpora, valid=toy_pairs(4, 2), max_length=16, callbacks=callbacks)
+    sets = {"valid": toy_pairs(4, 2), "test": toy_pairs(4, 3)}
+    run(marian, tmp_path, corpora, max_length=16, callbacks=callbacks, **sets)
     assert len(widths) == 8 and max(widths) <= 16
     assert "skipped 40 of" in caplog.text
 
