@@ -1,0 +1,130 @@
+"""From each system's translations to a result for each check, tested against the first system."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+
+from robust_mt.evaluation.bootstrap import LEVEL
+from robust_mt.evaluation.checks.lines import ALIKE, CHECKS, Faults, is_broken, likeness, line_faults
+from robust_mt.evaluation.checks.significance import holm, mean_test, sign_test
+from robust_mt.text.languages import base_language
+from robust_mt.text.spans import KINDS
+
+# In chrF, the drift of a t5-small that has lost about 0.5 BLEU. See docs/report.md.
+DRIFT_TOLERANCE = 2.0
+
+
+def direction_name(source_lang: str, target_lang: str) -> str:
+    return f"{base_language(source_lang)}-{base_language(target_lang)}"
+
+
+@dataclass(eq=False)
+class Trial:
+    """Some lines, and each system's translations of them. The first system is the one to compare with."""
+
+    source_lang: str
+    target_lang: str
+    sources: Sequence[str]
+    outputs: Mapping[str, Sequence[str]]
+    test: str | None = None  # the test set's name, or None for probes
+    decoding: str | None = "raw"  # or "safe", or None for translations that were given
+    capitals: Mapping[str, str] = field(default_factory=dict)  # sources in capitals, to their ordinary case
+    is_other: bool = False  # a direction other than the one that the report is about
+    nudged: Sequence[str] = ()  # the first system's outputs for `Probes.nudged`, whose sources come first
+
+    def faults(self, system: str) -> list[Faults]:
+        places = {source: index for index, source in enumerate(self.sources)}
+        found = []
+        for source, output in zip(self.sources, self.outputs[system], strict=True):
+            line = line_faults(source, output, self.source_lang, self.target_lang)
+            if source in self.capitals:
+                # Any system's output for ordinary case will do, so that a change there fails nobody.
+                ordinary = [outputs[places[self.capitals[source]]] for outputs in self.outputs.values()]
+                line = {"capitals": is_broken(line) or likeness(output, ordinary) < ALIKE}
+            elif self.is_other:
+                line = {check: failed for check, failed in line.items() if check not in KINDS}
+            found.append(line)
+        return found
+
+
+@dataclass
+class Result:
+    """One system on one check. Lines are indices into the trial's sources."""
+
+    system: str
+    trial: Trial
+    check: str
+    lines: int
+    failed: list[int]
+    lost: list[int] = field(default_factory=list)  # failed by this system and passed by the first
+    won: list[int] = field(default_factory=list)
+    drift: float | None = None
+    p_worse: float = 1.0
+    p_better: float = 1.0
+    worse: bool = False
+    better: bool = False
+
+    @property
+    def direction(self) -> str:
+        return direction_name(self.trial.source_lang, self.trial.target_lang)
+
+    @property
+    def name(self) -> str:
+        return f"{self.check} ({self.direction})" if self.trial.is_other else self.check
+
+
+def _counted(trial: Trial, system: str, first: list[Faults], own: list[Faults]) -> Iterator[Result]:
+    # A line that is given twice is no further evidence.
+    distinct = sorted({source: i for i, source in reversed(list(enumerate(trial.sources)))}.values())
+    for check in CHECKS:
+        if lines := [i for i, line in enumerate(own) if check in line]:
+            result = Result(system, trial, check, len(lines), [i for i in lines if own[i][check]])
+            for i in distinct:
+                if own[i].get(check) != first[i].get(check):
+                    passer, side = (first[i], result.lost) if own[i][check] else (own[i], result.won)
+                    if not is_broken(passer):
+                        side.append(i)
+            result.p_worse = sign_test(len(result.lost), len(result.won))
+            result.p_better = sign_test(len(result.won), len(result.lost))
+            yield result
+
+
+def _drift(trial: Trial, system: str, first: list[Faults]) -> Iterator[Result]:
+    """How much further the outputs are from the first system's than a nudge to the source moves those.
+
+    Without references, only distance can show a worse translation. Any change to the weights moves the output
+    for a hard sentence far, and so does a nudge, so the difference means the same on news and on slang.
+    """
+    before, after = next(iter(trial.outputs.values())), trial.outputs[system]
+    distances = {
+        i: likeness(nudged, [before[i]]) - likeness(after[i], [before[i]])
+        for i, nudged in enumerate(trial.nudged)
+        if not any(first[i].values())
+    }
+    if distances:
+        far = sorted((i for i in distances if distances[i] > 100 - ALIKE), key=lambda i: -distances[i])
+        result = Result(system, trial, "drift", len(distances), far, far, drift=fmean(distances.values()))
+        result.p_worse = mean_test(list(distances.values()), DRIFT_TOLERANCE)
+        # It needs no correction: a model that is as good is well inside the tolerance.
+        result.worse = result.p_worse < LEVEL
+        yield result
+
+
+def judge_trials(trials: Sequence[Trial]) -> list[Result]:
+    """Every system's results. A system's are tested together, so more checks raise no more alarms."""
+    by_system: dict[str, list[Result]] = {}
+    for trial in trials:
+        faults = {system: trial.faults(system) for system in trial.outputs}
+        first = next(iter(faults.values()))
+        for system, own in faults.items():
+            results = by_system.setdefault(system, [])
+            results += _counted(trial, system, first, own)
+            results += _drift(trial, system, first)
+    for results in by_system.values():
+        counted = [result for result in results if result.drift is None]
+        floors = [0.5 ** (len(each.lost) + len(each.won)) for each in counted]
+        worse = holm([each.p_worse for each in counted], floors)
+        better = holm([each.p_better for each in counted], floors)
+        for result, is_worse, is_better in zip(counted, worse, better, strict=True):
+            result.worse, result.better = is_worse, is_better
+    return [result for results in by_system.values() for result in results]
