@@ -66,9 +66,10 @@ def _build(args: argparse.Namespace) -> Noise:
         return load_noise(
             "realistic" if args.noise is None else args.noise, args.source_lang, lexicon=args.lexicon
         )
-    with args.noise_like.open("rb") as stream:
-        lines = read_lines(stream, str(args.noise_like), args.encoding)
-        return fit_noise(lines, args.source_lang, lexicon=args.lexicon, name=args.noise_like.stem)
+    from robust_mt.data.files import read_messages
+
+    lines = read_messages(str(args.noise_like), args.source_lang, args.encoding)
+    return fit_noise(lines, args.source_lang, lexicon=args.lexicon, name=args.noise_like.stem)
 
 
 def _save(noise: Noise, path: Path) -> None:

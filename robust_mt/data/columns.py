@@ -8,6 +8,7 @@ from pathlib import PurePath
 
 import langcodes
 
+from robust_mt.data.contents import Sample, holds_ids, holds_labels, values
 from robust_mt.errors import RobustMTError, unknown
 from robust_mt.text.languages import base_language, language_name
 
@@ -15,12 +16,12 @@ from robust_mt.text.languages import base_language, language_name
 SAMPLE_ROWS = 1000
 
 # Within a role, an earlier word wins: `source` over `text`.
-SOURCE_WORDS = ("source", "src", "original", "input", "text", "sentence", "segment")
+SOURCE_WORDS = ("source", "src", "original", "input", "text", "sentence", "segment", "message")
 TARGET_WORDS = ("target", "tgt", "trg", "reference", "ref", "translation", "output")
 ROLE_WORDS = SOURCE_WORDS + TARGET_WORDS
-ID_WORDS = ("id", "idx", "index", "key")
-
-Sample = Sequence[Sequence[str]]
+# Columns that hold something about a text. They all have the label `id`.
+ID_WORDS = {"id", "idx", "index", "key", "url", "user", "username", "author", "date", "time", "timestamp"}
+ID_WORDS |= {"label", "class", "category", "intent", "sentiment", "score", "lang", "language"}
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,12 @@ class Wanted:
     source_lang: str | None = None
     target_lang: str | None = None
     columns: tuple[str, ...] = ()
+    # The file is one side of a corpus, or a sample of messages: it has one column of text.
+    one_side: bool = False
+
+    @property
+    def has_names(self) -> bool:
+        return any(not column.isdecimal() for column in self.columns)
 
     @property
     def languages(self) -> tuple[str, ...]:
@@ -55,7 +62,7 @@ class Wanted:
 
     def by_name(self, names: Sequence[str]) -> list[int] | None:
         """The columns, if these names say beyond doubt which they are."""
-        if any(not column.isdecimal() for column in self.columns):
+        if self.has_names:
             found = [_find(column, names) for column in self.columns]
             return None if None in found else [i for i in found if i is not None]
         sources = self.matches(names, self.source_lang, SOURCE_WORDS)
@@ -70,16 +77,26 @@ def named_columns(where: str, names: Sequence[str], sample: Sample, wanted: Want
     """The positions of the source and the references in a table that has column names."""
     if wanted.columns:
         return _asked_for(where, names, wanted)
-    if found := wanted.by_name(names):
-        return found
     labels = [wanted.label(name) for name in names]
-    texts = [i for i, name in enumerate(names) if name and labels[i] not in ID_WORDS]
-    texts = [i for i in texts if labels[i] or not holds_ids(sample, i)]
+    # Only a language's name is taken on trust: `source` may say where a text is from, and `target` its class.
+    doubtful = [i for i, label in enumerate(labels) if label in (None, *ROLE_WORDS)]
+    ids = [i for i in doubtful if holds_ids(sample, i)]
+    others = {*ids, *(i for i in doubtful if holds_labels(sample, i))}
+    if found := wanted.by_name([name if i not in others else "" for i, name in enumerate(names)]):
+        return found
+    texts = [i for i, name in enumerate(names) if name and labels[i] != "id" and i not in others]
+    if (found := wanted.by_name(names)) and not wanted.one_side:
+        raise _no_translations(where, names, sample, [i for i in found if i in others], texts)
+    if wanted.one_side and len(found := wanted.matches(names, wanted.source_lang, SOURCE_WORDS)) == 1:
+        known = [i for i in texts if labels[i]]
+        texts = found if known in (found, []) else texts
     if len(texts) == 1:
         source = base_language(wanted.source_lang) if wanted.source_lang else labels[texts[0]]
-        if labels[texts[0]] in (None, source, *SOURCE_WORDS):
+        if labels[texts[0]] in (None, source, *SOURCE_WORDS, *TARGET_WORDS * wanted.one_side):
             return texts
-    if len(wanted.languages) < 2 and set(labels) - {None, *ROLE_WORDS, *ID_WORDS}:
+    if wanted.one_side and len(texts) > 1:
+        return texts
+    if len(wanted.languages) < 2 and set(labels) - {None, *ROLE_WORDS, "id"}:
         problem = "They are named for languages, so give --source-lang and --target-lang, or --columns"
     else:
         sides = f"{wanted.source_lang or 'the source'} and {wanted.target_lang or 'the target'}"
@@ -94,13 +111,19 @@ def unnamed_columns(where: str, width: int, sample: Sample, wanted: Wanted) -> l
     """The same for a table with no header: its one or two columns of text, in order."""
     if wanted.columns:
         return _asked_for(where, [""] * width, wanted)
-    filled = [i for i in range(width) if width <= 2 or any(_values(sample, i))]
+    filled = [i for i in range(width) if width <= 2 or values(sample, i)]
     texts = [i for i in filled if not holds_ids(sample, i)] or filled
+    labels = [i for i in texts if holds_labels(sample, i)]
+    texts = [i for i in texts if i not in labels] or texts
+    if wanted.one_side:
+        return [i for i in texts if values(sample, i)] or texts[:1]
     if len(texts) > 2:
         raise RobustMTError(
             f"{where} has {len(texts)} columns of text and no header that names the languages. "
             f"Say which are source and target, as in --columns {texts[0] + 1},{texts[1] + 1}."
         )
+    if labels:
+        raise _no_translations(where, [str(i + 1) for i in range(width)], sample, labels, texts)
     words = re.split(r"[\W_]+", PurePath(where).name)
     if len(texts) == 2 and any(map(wanted.is_pair, words[1:], words)):
         raise RobustMTError(
@@ -110,14 +133,15 @@ def unnamed_columns(where: str, width: int, sample: Sample, wanted: Wanted) -> l
     return texts
 
 
-def holds_ids(sample: Sample, column: int) -> bool:
-    """Whether a column has only ids, scores or dates: single ASCII words with a digit in them."""
-    values = _values(sample, column)
-    return bool(values) and all(v.isascii() and " " not in v and re.search(r"\d", v) for v in values)
-
-
-def _values(sample: Sample, column: int) -> list[str]:
-    return [row[column].strip() for row in sample if column < len(row) and row[column].strip()]
+def _no_translations(
+    where: str, names: Sequence[str], sample: Sample, labels: list[int], texts: list[int]
+) -> RobustMTError:
+    examples = ", ".join(repr(value[:30]) for value in list(dict.fromkeys(values(sample, labels[0])))[:3])
+    example = ",".join(names[i] for i in texts[:2]) or "SOURCE,TARGET"
+    return RobustMTError(
+        f"{where}: column {names[labels[0]]} seems to hold labels or names ({examples}), and no sentences. "
+        f"Say which columns to read, as in --columns {example}. One column is source text alone."
+    )
 
 
 def _asked_for(where: str, names: Sequence[str], wanted: Wanted) -> list[int]:
@@ -162,7 +186,7 @@ def _label(name: str, given: tuple[str, ...]) -> str | None:
         return None
     words, core = _words(name), _core(name)
     if not core:
-        return min(words, key=lambda word: word in ("text", "sentence", "segment"), default=None)
+        return min(words, key=lambda word: word in ("text", "sentence", "segment", "message"), default=None)
     ours = [base_language(code) for code in given]
     if core in ours:
         return core

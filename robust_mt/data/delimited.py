@@ -8,21 +8,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
 
-from robust_mt.data.columns import (
-    ROLE_WORDS,
-    SAMPLE_ROWS,
-    Sample,
-    Wanted,
-    holds_ids,
-    named_columns,
-    unnamed_columns,
-)
-from robust_mt.data.rows import Blank, Numbered
+from robust_mt.data.columns import SAMPLE_ROWS, Wanted
+from robust_mt.data.contents import Sample
+from robust_mt.data.header import HEADER_ROWS, filled, find_header, names_one_column
+from robust_mt.data.layout import Layout
+from robust_mt.data.rows import Numbered
 from robust_mt.errors import RobustMTError
-from robust_mt.text.languages import base_language
 
-# A header is looked for this far down, below any titles.
-HEADER_ROWS = 20
 # Rarest in prose first, which settles ties.
 SEPARATORS = "\t;,"
 ESCAPED_CELL = re.compile(r'"[^"]*(?:""[^"]*)+"')
@@ -66,30 +58,26 @@ def read_delimited(
 ) -> Iterator[Numbered]:
     """Yield the wanted cells of each row. `separator` is the one that the file's name promises."""
     head = list(islice(lines, SAMPLE_ROWS))
-    if len(head) == 1:
-        # With no LF in the whole table, CR is its line end, as in Excel's "CSV (Macintosh)".
-        lines = iter(head[0].split("\r"))
-        head = list(islice(lines, SAMPLE_ROWS))
     dialect = _choose_dialect(where, head, separator, wanted)
     rows = dialect.split(where, chain(head, lines))
     first = list(islice(rows, SAMPLE_ROWS))
     sample = [cells for _, cells in first]
-    header, names = _find_header(sample, wanted), None
-    if header is None:
-        width = _usual_width(sample)
-        columns = unnamed_columns(where, width, sample, wanted)
+    width, names = _usual_width(sample), None
+    if (header := find_header(where, sample, width, wanted)) is None:
+        layout = Layout(where, None, width, sample, wanted)
     else:
         names, width = sample[header], len(sample[header])
-        columns = named_columns(where, [name.strip() for name in names], sample[header + 1 :], wanted)
-        skipped["above the header"] += sum(_filled(cells) > 0 for cells in sample[:header])
+        layout = Layout(where, [name.strip() for name in names], width, sample[header + 1 :], wanted)
+        skipped["above the header"] += sum(filled(cells) > 0 for cells in sample[:header])
         del first[: header + 1]
     # A separator after the header's last name must not hide a row that has slipped to the right.
-    limit = width if names is None else max(*columns, *(i for i, n in enumerate(names) if n.strip())) + 1
+    named = [i for i, name in enumerate(names or ()) if name.strip()]
+    limit = max(*layout.columns, *named) + 1 if names else width
     for number, cells in chain(first, rows):
         if not "".join(cells).strip() or cells == names:
-            yield number, Blank([""] * len(columns))
+            yield number, layout.blank
             continue
-        if len(cells) > limit and _filled(cells[limit:]):
+        if len(cells) > limit and filled(cells[limit:]):
             raise RobustMTError(
                 f"{where}, line {number}: {len(cells)} cells in a table of {limit} columns. "
                 f"If a text holds {dialect.separator!r}, remove that or save the table as CSV with quotes."
@@ -106,7 +94,7 @@ def read_delimited(
                     "If each line is one source text, name the file .txt."
                 )
             cells += [""] * (limit - len(cells))
-        yield number, [cells[i] for i in columns]
+        yield number, layout.texts(cells, skipped)
 
 
 def _unescape(cell: str) -> str:
@@ -114,19 +102,15 @@ def _unescape(cell: str) -> str:
     return cell[1:-1].replace('""', '"') if ESCAPED_CELL.fullmatch(cell) else cell
 
 
-def _filled(cells: Sequence[str]) -> int:
-    return sum(bool(cell.strip()) for cell in cells)
-
-
 def _usual_width(sample: Sample) -> int:
-    widths = Counter(len(cells) for cells in sample if _filled(cells))
+    widths = Counter(len(cells) for cells in sample if filled(cells))
     return max(widths, key=lambda width: (widths[width], width > 1, -width), default=1)
 
 
 def _fit(sample: Sample, head: Sequence[str]) -> float:
     """How well a dialect suits the lines: 1 if it parses them all, into rows of one width."""
-    width, rows = _usual_width(sample), [cells for cells in sample if _filled(cells)]
-    regular = sum(len(cells) >= width and not _filled(cells[width:]) for cells in rows)
+    width, rows = _usual_width(sample), [cells for cells in sample if filled(cells)]
+    regular = sum(len(cells) >= width and not filled(cells[width:]) for cells in rows)
     parsed = sum("".join(cells).count("\n") + 1 for cells in sample)
     return regular * parsed / max(len(rows) * len(head), 1)
 
@@ -158,37 +142,6 @@ def _choose_dialect(where: str, head: Sequence[str], promised: str, wanted: Want
             )
         return dialects["\t"]
     # Under a header of one name, commas are text: spreadsheets that separate with `;` do not quote them.
-    if head and _names_one_column(head[0], wanted) and not set(head[0]) & set(SEPARATORS):
+    if head and names_one_column(head[0], wanted) and not set(head[0]) & set(SEPARATORS):
         return Dialect("\t", quoted=True) if fits.get(best, 0) < 1 else dialects[best]
     return dialects[best]
-
-
-def _names_one_column(cell: str, wanted: Wanted) -> bool:
-    # Not just any language: a first row of `hi` or `no` is text.
-    ours = map(base_language, wanted.languages or ["en"])
-    return cell.strip() in wanted.columns or wanted.label(cell) in (*ours, *ROLE_WORDS)
-
-
-def _find_header(sample: Sample, wanted: Wanted) -> int | None:
-    top = sample[:HEADER_ROWS]
-    sure = [wanted.by_name(cells) is not None for cells in top]
-    if any(sure):
-        row = sure.index(True)
-        # `Source, Target` may stand above `en, de`.
-        return row + 1 if sure[row + 1 : row + 2] == [True] else row
-    start = next((row for row, cells in enumerate(top) if _filled(cells)), None)
-    if start is None:
-        return None
-    if _usual_width(sample) == 1:
-        return start if _names_one_column(top[start][0], wanted) else None
-    for row, cells in enumerate(top):
-        if row == start or _filled(top[row - 1]) < _filled(cells):
-            labels = {wanted.label(cell) for cell in cells} - {None}
-            if len(labels) > 1 or any(cell.strip().lower() in wanted.languages for cell in cells):
-                return row
-    # A word above a column of ids is a header, whatever it says.
-    below = sample[start + 1 :]
-    ids = [i for i in range(len(top[start])) if holds_ids(below, i)]
-    if len(below) > 1 and 0 < len(ids) < len(top[start]) and not holds_ids([top[start]], ids[0]):
-        return start
-    return None

@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import lzma
+import re
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -17,6 +18,7 @@ from huggingface_hub import HfFileSystem
 
 from robust_mt.data.columns import SAMPLE_ROWS, Wanted
 from robust_mt.data.delimited import read_delimited
+from robust_mt.data.formats import ARROW, JSON, SEPARATED, TABLES, check_content, check_name, file_format
 from robust_mt.data.lines import read_lines
 from robust_mt.data.records import parse_json, read_records
 from robust_mt.data.rows import Numbered, Row, placed
@@ -28,28 +30,20 @@ DECOMPRESSORS: dict[str, Callable[[Any], Any]] = {
     ".xz": lzma.open,
     ".zst": lambda stream: pa.CompressedInputStream(stream, "zstd"),
 }
-SEPARATED = {".tsv": "\t", ".tab": "\t", ".csv": ","}
-JSON = {".jsonl", ".ndjson", ".json"}
-TABLES = {*SEPARATED, *JSON, ".parquet", ".arrow"}
-# Read as plain text, these would give markup or noise for sentences.
-UNREADABLE = {".xlsx", ".xls", ".ods", ".docx", ".pdf", ".zip", ".tar", ".tgz", ".7z"}
-UNREADABLE |= {".tmx", ".xlf", ".xliff", ".xml", ".sgm", ".html", ".po", ".srt"}
-
-
-def uncompressed_name(path: str | Path) -> str:
-    file = PurePath(path)
-    return file.stem if file.suffix.lower() in DECOMPRESSORS else file.name
-
-
-def file_format(path: str | Path) -> str:
-    """The suffix that names the format: `.tsv` for `a.TSV.gz`."""
-    return PurePath(uncompressed_name(path)).suffix.lower()
+_STARTS_JSON = re.compile(r'(?:\[ *)?(?:\{ *"[^"]*" *:|\[ *"[^"]*" *, *")').match
+# As fast_align and Moses write pairs.
+BARS = " ||| "
 
 
 def read_file(path: str, wanted: Wanted, encoding: str, skipped: Counter[str]) -> Iterator[Row]:
     """Yield the rows of a table, or the lines of source text."""
-    unit = "record" if file_format(path) in (".parquet", ".arrow") else "line"
+    unit = "record" if file_format(path) in ARROW else "line"
     return placed([path], unit, _numbered(path, wanted, encoding, skipped))
+
+
+def read_messages(path: str, language: str | None, encoding: str) -> Iterator[str]:
+    """Yield a file's lines, or its one column of text."""
+    return (texts[0] for _, texts in _numbered(path, Wanted(language, one_side=True), encoding, Counter()))
 
 
 def _numbered(path: str, wanted: Wanted, encoding: str, skipped: Counter[str]) -> Iterator[Numbered]:
@@ -57,41 +51,63 @@ def _numbered(path: str, wanted: Wanted, encoding: str, skipped: Counter[str]) -
     with _open(path) as stream:
         if suffix == ".parquet":
             batches = pq.ParquetFile(stream, pre_buffer=False, buffer_size=2**20).iter_batches(SAMPLE_ROWS)
-            yield from read_records(path, arrow_records(batches), wanted)
+            yield from read_records(path, arrow_records(batches), wanted, skipped)
         elif suffix == ".arrow":
-            yield from read_records(path, arrow_records(pa.ipc.open_stream(stream)), wanted)
-        elif suffix in JSON:
-            yield from read_records(path, parse_json(path, read_lines(stream, path, encoding)), wanted)
-        elif suffix in SEPARATED:
-            lines = read_lines(stream, path, encoding)
-            yield from read_delimited(path, lines, SEPARATED[suffix], wanted, skipped)
+            yield from read_records(path, arrow_records(pa.ipc.open_stream(stream)), wanted, skipped)
         else:
-            lines = _text_lines(stream, path, encoding)
-            head = list(islice(lines, SAMPLE_ROWS))
-            lines = chain(head, lines)
-            # Spreadsheets and flash-card programs save tab-separated pairs as `.txt`.
-            if 2 * sum("\t" in line.strip() for line in head) > sum(bool(line.strip()) for line in head):
-                yield from read_delimited(path, lines, "\t", wanted, skipped)
-            else:
-                yield from enumerate(zip(lines), 1)
+            yield from _parsed(path, read_lines(stream, path, encoding), wanted, skipped)
 
 
-def read_aligned(paths: Sequence[str], encoding: str) -> Iterator[Numbered]:
-    """Yield line n of every file as row n."""
+def _parsed(path: str, lines: Iterator[str], wanted: Wanted, skipped: Counter[str]) -> Iterator[Numbered]:
+    """Where the name promises no table, as that of a pipe cannot, the first lines tell the format."""
+    suffix, head = file_format(path), list(islice(lines, SAMPLE_ROWS))
+    lines, texts = chain(head, lines), list(filter(None, map(str.strip, head)))
+    if suffix in JSON or _STARTS_JSON("".join(texts[:3])):
+        return read_records(path, parse_json(path, lines), wanted, skipped)
+    check_content(path, texts)
+    if suffix in SEPARATED:
+        return read_delimited(path, lines, SEPARATED[suffix], wanted, skipped)
+    # Spreadsheets and flash-card programs save tab-separated pairs as `.txt`.
+    for separator in "\t", BARS:
+        if 2 * sum(separator in text for text in texts) > len(texts):
+            return read_delimited(
+                path, (line.replace(separator, "\t") for line in lines), "\t", wanted, skipped
+            )
+    for separator in ",;":
+        names = [name.strip(' "') for name in "".join(texts[:1]).split(separator)]
+        if len(names) > 1 and wanted.by_name(names) and all(separator in text for text in texts[:3]):
+            return read_delimited(path, lines, ",", wanted, skipped)
+    return enumerate(zip(lines), 1)
 
-    def lines(path: str) -> Iterator[str]:
-        with _open(path) as stream:
-            yield from _text_lines(stream, path, encoding)
 
-    rows = zip_longest(*map(lines, paths))
+def read_aligned(paths: Sequence[str], wanted: Wanted, encoding: str) -> Iterator[Row]:
+    """Yield line or record n of every file as row n."""
+    tables = [file_format(path) in TABLES for path in paths]
+    # --columns has one name for all tables, or one for each file. It may be meant for another corpus.
+    names = wanted.columns * len(paths) if len(wanted.columns) == 1 else wanted.columns
+    sides = []
+    for side, path in enumerate(paths):
+        columns = names[side : side + 1] if tables[side] and len(names) == len(paths) else ()
+        language = wanted.target_lang if side else wanted.source_lang
+        sides.append(_numbered(path, Wanted(language, None, columns, one_side=True), encoding, Counter()))
+    return placed(paths, "record" if any(tables) else "line", _side_by_side(paths, sides))
+
+
+def _side_by_side(paths: Sequence[str], sides: list[Iterator[Numbered]]) -> Iterator[Numbered]:
+    rows = zip_longest(*sides)
     for done, row in enumerate(rows):
         if None not in row:
-            yield done + 1, row
+            if len(row[0][1]) > 1 and len(ids := {"".join(cells[1:]) for _, cells in row} - {""}) > 1:
+                raise RobustMTError(
+                    f"{' and '.join(paths)} have different ids in record {done + 1}: "
+                    f"{', '.join(sorted(ids))}. Put the same sentences in the same order in each."
+                )
+            yield done + 1, [cells[0] for _, cells in row]
             continue
         counts, has_text = [done] * len(paths), False
         for surplus in chain([row], rows):
             counts = [count + (line is not None) for count, line in zip(counts, surplus, strict=True)]
-            has_text = has_text or any(line and line.strip() for line in surplus)
+            has_text = has_text or any(line and line[1][0].strip() for line in surplus)
         # Blank lines at the end of a file shift nothing.
         if has_text:
             sizes = ", ".join(f"{path} has {count}" for path, count in zip(paths, counts, strict=True))
@@ -106,20 +122,9 @@ def arrow_records(batches: Iterator[pa.RecordBatch | pa.Table]) -> Iterator[tupl
     return enumerate((record for part in parts for record in part.to_pylist()), 1)
 
 
-def _text_lines(stream: IO[bytes], path: str, encoding: str) -> Iterator[str]:
-    lines = read_lines(stream, path, encoding)
-    head = list(islice(lines, 2))
-    if len(head) == 1 and "\r" in head[0].strip():
-        raise RobustMTError(f"{path} has old Mac line ends (CR alone). Save it with LF or CRLF line ends.")
-    return chain(head, lines)
-
-
 @contextmanager
 def _open(path: str) -> Iterator[IO[bytes]]:
-    if (suffix := file_format(path)) in UNREADABLE:
-        raise RobustMTError(
-            f"{path}: {suffix} files are not read. Unpack or export it as plain text, TSV, CSV or JSON Lines."
-        )
+    check_name(path)
     decompress = DECOMPRESSORS.get(PurePath(path).suffix.lower())
     try:
         with HfFileSystem().open(path, "rb") if path.startswith("hf://") else Path(path).open("rb") as stream:

@@ -12,7 +12,7 @@ from huggingface_hub import HfApi
 from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError
 
 from robust_mt.data.columns import Wanted
-from robust_mt.data.files import TABLES, file_format
+from robust_mt.data.formats import TABLES, file_format
 from robust_mt.errors import RobustMTError, unknown
 
 TIMEOUT_SECONDS = 10

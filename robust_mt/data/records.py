@@ -2,11 +2,13 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
 from typing import Any
 
-from robust_mt.data.columns import SAMPLE_ROWS, Wanted, named_columns, unnamed_columns
+from robust_mt.data.columns import SAMPLE_ROWS, Wanted
+from robust_mt.data.layout import Layout
 from robust_mt.data.rows import Numbered
 from robust_mt.errors import RobustMTError
 
@@ -41,23 +43,32 @@ def _items(array: str, number: int) -> Iterator[tuple[int, Any]]:
         yield number, item
 
 
-def read_records(where: str, records: Iterable[tuple[int, Any]], wanted: Wanted) -> Iterator[Numbered]:
+def read_records(
+    where: str, records: Iterable[tuple[int, Any]], wanted: Wanted, skipped: Counter[str]
+) -> Iterator[Numbered]:
     """Yield the wanted texts of each record: a mapping (perhaps nested), a sequence of texts, or one text."""
     rest = ((number, _fields(record)) for number, record in records)
     head = list(islice(rest, SAMPLE_ROWS))
     if not head:
         return
     keys = list(dict.fromkeys(key for _, fields in head for key in fields))
-    sample = [[str(fields.get(key) or "") for key in keys] for _, fields in head]
-    if named := any(isinstance(key, str) for key in keys):
-        columns = named_columns(where, [str(key) for key in keys], sample, wanted)
-    else:
-        columns = unnamed_columns(where, len(keys), sample, wanted)
-    chosen = [keys[i] for i in columns]
+    sample = [[_cell(fields.get(key)) for key in keys] for _, fields in head]
+    names = [str(key) for key in keys] if any(isinstance(key, str) for key in keys) else None
+    layout = Layout(where, names, len(keys), sample, wanted)
+    about = {i for columns in layout.about.values() for i in columns}
+    cells = [""] * len(keys)
     for number, fields in chain(head, rest):
-        if not named and len(fields) != len(keys):
+        if not names and len(fields) != len(keys):
             raise RobustMTError(f"{where}, record {number}: it has {len(fields)} texts, others {len(keys)}.")
-        yield number, [as_text(fields.get(key), where, number) for key in chosen]
+        for i in layout.columns:
+            cells[i] = as_text(fields.get(keys[i]), where, number)
+        for i in about:
+            cells[i] = _cell(fields.get(keys[i]))
+        yield number, layout.texts(cells, skipped)
+
+
+def _cell(value: Any) -> str:
+    return "" if value is None else str(value)
 
 
 def as_text(value: Any, where: str, number: int) -> str:

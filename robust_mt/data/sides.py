@@ -24,7 +24,13 @@ def join_sides(corpora: list[Any], wanted: Wanted) -> list[Any]:
         if is_file(data):
             parts = _PARTS(os.path.normpath(data))
             for at in range(1, len(parts), 2):
-                if (label := wanted.label(parts[at])) and not _in_direction(parts, at, wanted):
+                label = wanted.label(parts[at])
+                # `id` is Indonesian, but also the label of a word such as `user`.
+                if (
+                    label
+                    and (label != "id" or parts[at].lower().startswith(("id", "ind")))
+                    and not _in_direction(parts, at, wanted)
+                ):
                     groups.setdefault(("".join(parts[:at]), "".join(parts[at + 1 :])), {})[index] = label
     joined: dict[int, str | None] = {}
     for labels in groups.values():

@@ -13,17 +13,11 @@ import datasets
 
 from robust_mt.data import hub
 from robust_mt.data.columns import SAMPLE_ROWS, Wanted
-from robust_mt.data.files import (
-    TABLES,
-    UNREADABLE,
-    arrow_records,
-    file_format,
-    read_aligned,
-    read_file,
-    uncompressed_name,
-)
+from robust_mt.data.files import arrow_records, read_aligned, read_file
+from robust_mt.data.formats import TABLES, UNREADABLE, file_format, uncompressed_name
 from robust_mt.data.records import as_text, read_records
 from robust_mt.data.rows import Row, placed
+from robust_mt.data.sides import is_named_for_target
 from robust_mt.errors import RobustMTError
 
 HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
@@ -149,19 +143,18 @@ def _contents(paths: Iterable[str | Path]) -> object:
 def _aligned(name: str, sides: list[Path], options: Options) -> Source:
     for side in sides:
         if not _is_file(side):
-            raise RobustMTError(f"{side}: no such file. SOURCE,TARGET takes the paths of text files.")
-        if file_format(side) in TABLES:
-            raise RobustMTError(
-                f"{side} is a table, but SOURCE,TARGET takes plain text. Separate corpora with spaces."
-            )
-    if options.wanted.is_pair(file_format(sides[1])[1:], file_format(sides[0])[1:]):
+            raise RobustMTError(f"{side}: no such file. SOURCE,TARGET takes the paths of files.")
+    wanted = options.wanted
+    backwards = Wanted(wanted.target_lang, wanted.source_lang)
+    if is_named_for_target(sides[0].name, wanted) and is_named_for_target(sides[1].name, backwards):
         raise RobustMTError(
             f"{sides[0]} comes first, but the source language is {options.wanted.source_lang}. "
             "Give the files as SOURCE,TARGET."
         )
     paths = [str(side) for side in sides]
-    rows = placed(paths, "line", read_aligned(paths, options.encoding))
-    return Source(name, lambda _: rows, lambda: _contents(paths), aligned=True)
+    return Source(
+        name, lambda _: read_aligned(paths, wanted, options.encoding), lambda: _contents(paths), aligned=True
+    )
 
 
 def _read_files(paths: Iterable[str], options: Options, skipped: Counter[str]) -> Iterator[Row]:
@@ -212,6 +205,12 @@ def _hub_dataset(name: str, revision: str | None, config: str, split: str, optio
     return Source(_dataset_name(name, config, split), rows, lambda: [revision, urls], on_hub=True)
 
 
+def _records(name: str, records: Iterable[tuple[int, Any]], options: Options) -> Source:
+    return Source(
+        name, lambda skipped: placed([name], "row", read_records(name, records, options.wanted, skipped))
+    )
+
+
 def _in_memory(data: Any, options: Options) -> Source:
     name = "data"
     if isinstance(data, datasets.DatasetDict | datasets.IterableDatasetDict):
@@ -220,16 +219,14 @@ def _in_memory(data: Any, options: Options) -> Source:
         name = data.info.dataset_name or name
         # As Arrow, whatever format the user has set, and without decoding audio or images.
         records = arrow_records(data.with_format("arrow").iter(SAMPLE_ROWS))
-        return Source(name, lambda _: placed([name], "row", read_records(name, records, options.wanted)))
+        return _records(name, records, options)
     if not isinstance(data, list | tuple):
         raise RobustMTError(
             f"Cannot read a {type(data).__name__} as data. Give a path, a datasets.Dataset, "
             "or a list of (source, target) pairs or of source texts."
         )
     if data and isinstance(data[0], dict):
-        return Source(
-            name, lambda _: placed([name], "row", read_records(name, enumerate(data, 1), options.wanted))
-        )
+        return _records(name, enumerate(data, 1), options)
     rows = (item if isinstance(item, list | tuple) else [item] for item in data)
     texts = ((n, [as_text(value, name, n) for value in row]) for n, row in enumerate(rows, 1))
     return Source(name, lambda _: placed([name], "row", texts))

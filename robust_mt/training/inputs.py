@@ -16,7 +16,7 @@ from accelerate import PartialState
 
 from robust_mt.data.audit import audit
 from robust_mt.data.corpus import Corpus, read_corpus, several
-from robust_mt.data.lines import read_lines
+from robust_mt.data.files import read_messages
 from robust_mt.errors import RobustMTError
 from robust_mt.evaluation.conditions import check_size
 from robust_mt.files import checksum
@@ -121,8 +121,7 @@ def _fitted_noise(recipe: Recipe, language: str) -> Noise | None:
         raise RobustMTError(f"--noise-like would replace this recipe's {methods[0]}. Choose another recipe.")
     if not Path(name).is_file():
         raise RobustMTError(f"There is no file {name}. --noise-like takes noisy text, one message a line.")
-    with Path(name).open("rb") as stream:
-        return fit_noise(read_lines(stream, name, recipe.run.encoding), language)
+    return fit_noise(read_messages(name, language, recipe.run.encoding), language)
 
 
 def _new_model(recipe: Recipe, shape: str, corpora: list[Corpus]) -> Translator:

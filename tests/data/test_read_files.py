@@ -18,6 +18,7 @@ from tests.data.reading import PAIRS, lines, read, refusal, rows, scratch, tsv  
 
 INPUTS = Path(__file__).parent / "inputs"
 CASES = json.loads((INPUTS / "cases.json").read_bytes())
+MEMORIES = {"memory.tmx": "TMX", "job.sdlxliff": "XLIFF", "messages.po": "gettext"}
 SOURCES, TARGETS = zip(*PAIRS, strict=True)
 COMPRESSORS = {
     ".gz": gzip.compress,
@@ -33,19 +34,21 @@ def corpus():
     Path("corpus.de").write_bytes(lines(TARGETS))
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", sorted(CASES.keys() - {"moses", "bpe"}))
 def test_the_command_reads_files_as_users_bring_them(name, monkeypatch, capsys):
     case = CASES[name]
     monkeypatch.chdir(INPUTS)
     status = main(["data", name, "--source-lang", "en", "--target-lang", "de", *case["args"]])
     out, err = capsys.readouterr()
-    if "pairs" in case:
-        expected = [{"source": source, "target": target} for source, target in case["pairs"]]
-        assert (status, [json.loads(line) for line in out.splitlines()]) == (0, expected)
-        assert f"{name}: {len(expected)} pairs" in err
-    else:
+    if name in MEMORIES:
+        assert (status, out) == (1, "") and name in err and MEMORIES[name] in err
+    elif "error_mentions" in case and (status or "pairs" not in case):
         assert (status, out) == (1, "")
         assert all(word in err for word in case["error_mentions"])
+    else:
+        records = [json.loads(line) for line in out.splitlines()]
+        assert (status, [[each["source"], each.get("target")] for each in records]) == (0, case["pairs"])
+        assert f": {len(records)} " in err
 
 
 def test_lines_end_at_lf_or_crlf_only():
@@ -61,8 +64,61 @@ def test_lines_end_at_lf_or_crlf_only():
 def test_a_line_is_handed_over_before_the_next_arrives():
     reader, writer = os.pipe()
     with open(reader, "rb") as stream, open(writer, "wb", buffering=0) as sink:  # noqa: PTH123
-        sink.write(b"first\n")
-        assert next(read_lines(stream, "stdin")) == "first"
+        sink.write(b"first\rline\n")
+        assert next(read_lines(stream, "stdin")) == "first\rline"
+
+
+@pytest.mark.parametrize("end", ["", "\r", "\r\n"])
+def test_cr_ends_lines_where_nothing_else_does(end):
+    Path("mac.txt").write_bytes(f"one\r\rtwo{end}".encode())
+    assert read_corpus("mac.txt").line_numbers.tolist() == [1, 3]
+
+
+def piped(content):
+    reader, writer = os.pipe()
+    os.write(writer, content)
+    os.close(writer)
+    with open(reader, "rb") as stream:  # noqa: PTH123
+        return list(read_lines(stream, "standard input"))
+
+
+def test_a_pipe_is_read_as_a_file_is():
+    assert piped(b"one\r\rtwo\r") == ["one", "", "two"]
+    assert piped(b"one\rline\n") == ["one\rline"]
+    assert piped(b"\n") == [""] and piped(b"") == []
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "utf-32-le"])
+@pytest.mark.parametrize("text", ["Hi\nthere\n", "Привет\nмир\n"])
+def test_wide_text_never_passes_for_utf8(text, encoding):
+    with pytest.raises(RobustMTError, match=r"line 1: .*--encoding"):
+        piped(text.encode(encoding))
+    assert list(read_lines(io.BytesIO(text.encode(encoding)), "x", encoding)) == text.split()
+
+
+@pytest.mark.parametrize("suffix", ["en", "txt", "tsv", "csv"])
+@pytest.mark.parametrize(
+    ("content", "kind"),
+    [
+        *(((INPUTS / name).read_bytes(), kind) for name, kind in MEMORIES.items()),
+        ((INPUTS / "news.en.sgml").read_bytes(), "markup"),
+        (b"<url>http://example.org</url>\n<title>A talk</title>\nHello.\nThanks.\nBye.\n", "markup"),
+        (b"<resources><string>Save</string></resources>", "markup"),
+        (b"1\n00:00:01,000 --> 00:00:02,000\nHello.\n", "subtitle"),
+        (b"| en | de |\n| --- | --- |\n| Yes | Ja |\n", "document"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_markup_is_refused_whatever_the_file_is_called(corpus, suffix, content, kind):
+    Path(f"x.{suffix}").write_bytes(content)
+    assert kind in refusal(f"x.{suffix}")
+    assert kind in refusal(f"x.{suffix},corpus.de")
+
+
+def test_strings_with_tags_are_text():
+    texts = ["<b>Save</b>", "<p>Saved <x id='1'/> files.</p>", "<user> thanks <url>", "<0>Undo</0>", "<br>"]
+    Path("ui.en").write_bytes(lines(texts))
+    assert read("ui.en") == [[text] for text in texts]
 
 
 def test_a_wrong_encoding_is_named_with_its_line():
@@ -138,7 +194,6 @@ def test_a_pipe_is_read_once():
         (["corpus.de,corpus.en"], "SOURCE,TARGET"),
         (["folder"], "no dataset"),
         (["memory.tmx"], ".tmx files are not read"),
-        (["mac.txt"], "CR alone"),
         (["empty.txt"], "no text"),
         ([""], "empty"),
     ],
@@ -147,7 +202,6 @@ def test_a_mistake_is_named_without_asking_the_hub(corpus, monkeypatch, argument
     monkeypatch.delattr("robust_mt.data.hub.latest_revision")
     Path("folder").mkdir()
     Path("memory.tmx").write_bytes(b"<tmx>\n</tmx>\n")
-    Path("mac.txt").write_bytes(b"one\rtwo\r")
     Path("empty.txt").touch()
     assert mentions in refusal(*arguments)
 

@@ -41,6 +41,26 @@ SAME_PAIRS = {
     "scores.tsv": tsv([*pair, "0.93", ""] for pair in PAIRS),
     "joined.tsv": tsv([["en", "de"], PAIRS[0], ["en", "de"], *PAIRS[1:]]),
     "cards.txt": tsv(PAIRS),
+    "bars.txt": lines(map(" ||| ".join, PAIRS)),
+    "sheet.txt": sheet([["English", "German"], *PAIRS], delimiter=";"),
+    "records.txt": lines(map(json.dumps, RECORDS)),
+    "dated.tsv": tsv([f"{n} Jan 2024 10:00", *pair] for n, pair in enumerate(PAIRS, 1)),
+    "codes.tsv": tsv(["deu", "eng", *pair] for pair in SWAPPED),
+    "links.tsv": tsv(["7", "eng", source, "8", "deu", target] for source, target in PAIRS),
+    "origin.csv": sheet([["source", "text", "translation"], *(["web", *pair] for pair in PAIRS)]),
+    "two-ways.csv": sheet(
+        [
+            ["Source Language", "Target Language", "Source", "Target", "is_bad"],
+            ["German", "English", *SWAPPED[0], ""],
+            ["en-GB", "fr", "Yes, please.", "Oui, merci.", "0"],
+            ["en", "de", "Canary.", "Canary.", "TRUE"],
+            *(["EN", "de_DE", *pair, "FALSE"] for pair in PAIRS[1:]),
+        ]
+    ),
+    "pairs.jsonl": lines(
+        json.dumps({"lp": lp, "src": source, "ref": target})
+        for lp, source, target in [["cs-de", "Ano.", "Ja."], *(["de-en", *pair] for pair in SWAPPED)]
+    ),
     "flat.jsonl": lines(map(json.dumps, RECORDS)),
     "lists.jsonl": lines(map(json.dumps, PAIRS)),
     "array.json": json.dumps(RECORDS, indent=2).encode(),
@@ -71,6 +91,90 @@ def test_a_first_row_of_short_words_is_no_header(first):
 @pytest.mark.parametrize("columns", ["Satz,Phrase", "3,2", "satz, PHRASE", [3, 2]])
 def test_columns_are_chosen_by_name_or_number(columns):
     assert read(saved("t.tsv", tsv([["Nr", "Phrase", "Satz"], *NUMBERED])), columns=columns) == SWAPPED
+
+
+@pytest.mark.parametrize("columns", [None, "1,2"])
+@pytest.mark.parametrize(
+    "pair", [["Input", "Output"], ["English", "Deutsch"], ["Target", "Source"], ["it", "es"]]
+)
+def test_a_pair_below_other_pairs_is_no_header(pair, columns):
+    table = [PAIRS[0], ["", ""], pair, *PAIRS]
+    assert read(saved("t.tsv", tsv(table)), columns=columns) == [PAIRS[0], pair, *PAIRS]
+    assert read(saved("t.tsv", tsv([["en", "de"], pair, *PAIRS])), columns=columns) == [pair, *PAIRS]
+
+
+def test_below_short_pairs_the_user_says_whether_a_row_is_a_header():
+    table = [["Save", "Speichern"], ["Input", "Output"], *PAIRS]
+    assert "row 2" in refusal(saved("t.tsv", tsv(table)))
+    assert read("t.tsv", columns="1,2") == table
+    assert read("t.tsv", columns="Input,Output") == PAIRS
+    assert read(saved("t.tsv", tsv([["A title"], *table[1:]])), columns="1,2") == PAIRS
+
+
+MESSAGES = ["My order has not come yet.", "where is my refund please", "I was charged twice this month!"]
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["Ann Lee", "Bob Ray", "Cy Fox"],
+        ["shipping_and_delivery", "returns_and_refunds", "billing_and_payment"],
+        ["ann@example.org", "bob.builder@example.org", "cy@example.org"],
+        ["+", "-", "+"],
+    ],
+)
+@pytest.mark.parametrize("header", [[], [["text", "target"]]])
+def test_labels_are_no_translations(header, labels):
+    name = saved("t.csv", sheet([*header, *zip(MESSAGES, labels, strict=True)]))
+    assert f"--columns {header[0][0] if header else 1}." in refusal(name)
+    assert read(name, columns="1") == [[message] for message in MESSAGES]
+
+
+@pytest.mark.parametrize(
+    "targets",
+    [
+        ["订单还没到", "退款在哪里呢", "本月扣了两次款"],
+        ["ยังไม่ได้รับสินค้า", "เงินคืนอยู่ที่ไหน", "เดือนนี้ถูกเรียกเก็บเงินสองครั้ง"],
+        ["Siparişim henüz gelmedi", "iadem nerede lütfen", "Bu ay iki kez ödedim"],
+    ],
+)
+def test_translations_with_few_words_are_no_labels(targets):
+    table = [list(pair) for pair in zip(MESSAGES, targets, strict=True)]
+    assert read(saved("t.tsv", tsv(table)), None, None) == table
+
+
+def test_rows_in_other_languages_are_left_out_and_counted():
+    table = [
+        ["lp", "source", "target"],
+        ["en-pt_BR", "A bus.", "Um ônibus."],
+        ["en-pt_PT", "A bus.", "Um autocarro."],
+    ]
+    corpus = read_corpus(saved("t.tsv", tsv(table)), "en", "pt-BR")
+    assert (corpus.pairs["target"], corpus.skipped) == (["Um ônibus."], {"in other languages": 1})
+    posts = [["lang", "text"], ["en", "Good morning."], ["fr", "Bonjour."], ["", "Hello."]]
+    assert read(saved("posts.tsv", tsv(posts))) == [["Good morning."], ["Hello."]]
+    assert "--source-lang" in refusal(saved("two.csv", SAME_PAIRS["two-ways.csv"]), None, None)
+
+
+def test_a_table_for_each_language_is_aligned_and_its_ids_are_compared():
+    saved(
+        "a.en.csv",
+        sheet(
+            [
+                ["id", "text", "topic"],
+                *([n, text, "trains and other public transport"] for n, text, _ in NUMBERED),
+            ]
+        ),
+    )
+    saved("b.de", tsv([n, text] for n, _, text in NUMBERED))
+    assert read("a.en.csv,b.de") == PAIRS
+    assert "comes first" in refusal("b.de,a.en.csv")
+    saved("b.de", tsv([n, text] for n, _, text in NUMBERED[::-1]))
+    assert "different ids in record 1" in refusal("a.en.csv,b.de")
+    saved("a.csv", sheet([["One."], [], ["Three."], ["Four."]]))
+    saved("b.csv", sheet([["Eins."], ["Zwei."], [], ["Vier."]]))
+    assert read("a.csv,b.csv") == [["One.", "Eins."], ["Four.", "Vier."]]
+    assert "spaces" in refusal(f"{saved('pairs.tsv', tsv(PAIRS))},pairs.tsv")
 
 
 def test_several_references_come_from_columns():

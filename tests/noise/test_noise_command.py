@@ -37,6 +37,17 @@ def test_a_fitted_profile_is_saved_and_used_again(run, sentences, tmp_path):
     assert run("--noise", profile, text=text)[1] == fitted
 
 
+@pytest.mark.parametrize("form", ["2024-01-05 10:00\tann\t{}", '{{"id": 1, "text": "{}"}}'])
+def test_a_sample_may_be_a_log_or_a_table(run, sentences, tmp_path, form):
+    messages = [line.lower() for line in sentences[::10] if '"' not in line]
+    profiles = []
+    for each in "{}", form:
+        (tmp_path / "sample.txt").write_text("\n".join(map(each.format, messages)))
+        assert run("--noise-like", tmp_path / "sample.txt", "--save-profile", tmp_path / "p.yaml")[0] == 0
+        profiles.append((tmp_path / "p.yaml").read_text())
+    assert profiles[0] == profiles[1]
+
+
 def test_saving_never_overwrites_another_kind_of_file(run, tmp_path):
     (notes := tmp_path / "notes.txt").write_text("mine")
     status, _, message = run("--save-profile", notes)
