@@ -8,7 +8,14 @@ from pathlib import Path
 from time import sleep
 from typing import Any, TypeVar
 
-from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, ModelInfo, get_token
+from huggingface_hub import (
+    CommitOperation,
+    CommitOperationAdd,
+    CommitOperationDelete,
+    HfApi,
+    ModelInfo,
+    get_token,
+)
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 from huggingface_hub.utils import parse_ratelimit_headers, validate_repo_id
 
@@ -37,7 +44,7 @@ def check_push(repo_id: str, token: str | None = None, *, private: bool = True) 
         if existing := _if_found(lambda: api.model_info(repo_id)):
             _require_visibility(existing, private)
             # The Hub's own answer covers rights that the account does not show, such as a resource group's.
-            if _if_found(lambda: api.auth_check(repo_id, write=True) or True):
+            if _answers(lambda: api.auth_check(repo_id, write=True)):
                 return
         if account:
             _require_right_to_write(account, repo_id)
@@ -63,7 +70,7 @@ def push_run(run_dir: str | Path, repo_id: str, *, private: bool = True, token: 
             _require_visibility(existing, private)
             names = (file.rfilename for file in existing.siblings or [])
             stale = sorted(name for name in names if is_part_of_a_model(name) and name not in files)
-        operations = [
+        operations: list[CommitOperation] = [
             *map(CommitOperationDelete, stale),
             *(CommitOperationAdd(name, content) for name, content in sorted(files.items())),
         ]
@@ -144,6 +151,10 @@ def _asked_wait(error: HfHubHTTPError) -> int | None:
     if (limit := parse_ratelimit_headers(headers)) and not limit.remaining:
         return limit.reset_in_seconds
     return int(after) if (after := headers.get("Retry-After", "")).isdecimal() else None
+
+
+def _answers(request: Callable[[], object]) -> bool:
+    return bool(_if_found(lambda: [request()]))
 
 
 def _if_found(request: Callable[[], T]) -> T | None:

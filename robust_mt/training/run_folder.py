@@ -129,7 +129,7 @@ def _has_trained(folder: Path) -> bool:
 
     # `glob` passes over a folder that it may not read, and such a run would seem free to start over.
     with reading(folder):
-        for stage in folder.glob("stage-*"):
+        for stage in folder.glob("stage-*/"):
             list(os.walk(stage, onerror=fail))
     return any(any(folder.glob(pattern)) for pattern in PRODUCTS)
 
