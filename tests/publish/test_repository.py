@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 import torch
+from transformers import AutoModelForSeq2SeqLM
 
 from robust_mt.cli import main
 from robust_mt.errors import RobustMTError
@@ -74,7 +75,8 @@ def test_a_pushed_adapter_loads_by_its_name(adapted, make_run):
     push_run(make_run(translator=adapted), "me/robust")
     loaded, batch = load_translator("me/robust"), toy_batch(adapted.codec)
     assert (loaded.name, loaded.codec.direction) == ("me/robust", adapted.codec.direction)
-    torch.testing.assert_close(loaded.model(**batch).logits, adapted.model(**batch).logits, rtol=0, atol=1e-4)
+    for model in loaded.model, AutoModelForSeq2SeqLM.from_pretrained("me/robust"):
+        torch.testing.assert_close(model(**batch).logits, adapted.model(**batch).logits, rtol=0, atol=1e-4)
 
 
 def test_an_adapter_does_not_replace_its_own_base(adapted, make_run, hub):
