@@ -48,7 +48,7 @@ def copies(source: str, text: str, share: float = 0.5) -> bool:
 
 def is_untranslated(source: str, output: str) -> bool:
     """Stricter than `copies`: names are rightly copied, and related languages share many words."""
-    return sum(word.islower() for word in _words(source)) >= 3 and copies(source, output, 0.8)
+    return sum(word.islower() for word in _words(source)[1:]) >= 2 and copies(source, output, 0.8)
 
 
 def text_length(text: str, language: str) -> float:
