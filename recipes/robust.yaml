@@ -4,6 +4,7 @@ objective: 0.5 * ce(noised) + 0.5 * distil(teacher, noised) + 2 * encoder_match(
 noise: realistic
 noise_schedule: fixed-ratio  # the noise draws a writer for each text, from careful to careless
 focus: true
+rehearsal: 0.25              # or the model learns to correct order numbers away, and forgets its other directions
 
 stages:
   - name: learn

@@ -14,6 +14,21 @@ Examples = Sequence[Mapping[str, Any]]
 MODEL_INPUTS = ("input_ids", "attention_mask", "decoder_input_ids", "labels")
 
 
+def encode_pairs(codec: Codec, examples: Examples) -> tuple[list[list[int]], list[list[int]]]:
+    """The sources' and the targets' ids. An example with a `target_lang` is of another direction."""
+    return _encode(codec, examples, "source"), _encode(codec, examples, "target")
+
+
+def _encode(codec: Codec, examples: Examples, side: str) -> list[list[int]]:
+    encoded: dict[int, list[int]] = {}
+    for language in {example.get("target_lang") for example in examples}:
+        rows = [row for row, example in enumerate(examples) if example.get("target_lang") == language]
+        own = codec.towards(language)
+        encode = own.encode_source if side == "source" else own.encode_target
+        encoded |= zip(rows, encode(examples[row][side] for row in rows), strict=True)
+    return [encoded[row] for row in range(len(examples))]
+
+
 def collate_ids(codec: Codec, sources: list[list[int]], targets: list[list[int]]) -> dict[str, Any]:
     """The clean view. `target_positions` indexes the real tokens of the flattened labels."""
     input_ids, attention_mask = codec.pad(sources)
@@ -33,7 +48,7 @@ class CurriculumNoiseCollator:
 
     An example has `source` and `target`. `RobustSeq2SeqTrainer` adds `index`, `step` and `steps`, and the
     noise is then a pure function of those, `seed` and `stage`. Without them the curriculum stands at its
-    end, and the batch's own texts seed the noise.
+    end, and the batch's own texts seed the noise. An example with `typed` text has that as its noised view.
 
     Args:
         noise: None gives the clean view alone, with the step's `noise_ratio`.
@@ -49,8 +64,7 @@ class CurriculumNoiseCollator:
 
     def __call__(self, examples: Examples) -> dict[str, Any]:
         texts = [example["source"] for example in examples]
-        sources = self.codec.encode_source(texts)
-        targets = self.codec.encode_target([example["target"] for example in examples])
+        sources, targets = encode_pairs(self.codec, examples)
         batch = collate_ids(self.codec, sources, targets)
 
         step, steps = examples[0].get("step"), examples[0].get("steps")
@@ -72,7 +86,8 @@ class CurriculumNoiseCollator:
         else:
             for row, seed in chosen:
                 texts[row] = self.noise(texts[row], ratio, seed)
-            noised = self.codec.encode_source(texts)
+            views = [{**e, "source": e.get("typed") or text} for e, text in zip(examples, texts, strict=True)]
+            noised = _encode(self.codec, views, "source")
         # Noise can push a source past the model's limit. Cutting it would teach the model to invent the rest.
         noised = [n if len(n) <= self.codec.max_length else s for n, s in zip(noised, sources, strict=True)]
         batch["noised_input_ids"], batch["noised_attention_mask"] = self.codec.pad(noised)

@@ -132,7 +132,7 @@ class CTranslate2Engine(Engine):
     def default_precision(self) -> str:
         return super().default_precision() if self.translator.model.device.type == "cuda" else "int8"
 
-    def generate(self, sources: list[list[int]], limit: int) -> list[list[int]]:
+    def generate(self, sources: list[list[int]], limit: int, **settings: Any) -> list[list[int]]:
         config, tokens = self.generation, self.tokens
         forced = self.codec.forced_bos_id
         banned = [*(config.bad_words_ids or []), *([token] for token in config.suppress_tokens or [])]

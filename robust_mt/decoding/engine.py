@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tqdm.auto import tqdm
 
@@ -132,11 +132,11 @@ class Engine:
         text = join_parts([part.text for part in parts], self.codec.target_lang)
         return Translation(text, any(part.hit_limit for part in parts), len(parts))
 
-    def generate(self, sources: list[list[int]], limit: int) -> list[list[int]]:
+    def generate(self, sources: list[list[int]], limit: int, **settings: Any) -> list[list[int]]:
         """Each source's output ids, at most `limit`, from after the start token up to the end token."""
         model = self.translator.model
         ids, mask = self.codec.pad(sources)
-        settings = {
+        settings |= {
             "input_ids": ids.to(model.device),
             "attention_mask": mask.to(model.device),
             "num_beams": self.num_beams,

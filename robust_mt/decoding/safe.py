@@ -63,7 +63,8 @@ def _longest_clause(text: str) -> int:
 class SafeDecoder:
     """Translates as an `Engine` does, and says for each text what is still lost."""
 
-    def __init__(self, engine: Engine, glossary: Glossary | None = None) -> None:
+    def __init__(self, engine: Engine, glossary: Glossary | None = None, keep_capitals: bool = True) -> None:
+        self.keep_capitals = keep_capitals
         self.engine, self.glossary, self.vocabulary = engine, glossary, Vocabulary(engine.codec)
         self.languages = engine.codec.source_lang, engine.codec.target_lang
 
@@ -152,7 +153,7 @@ class SafeDecoder:
         if found["span"] and not segment.kept:
             # It invented something that looks like a stand-in, which harms nothing.
             found["span"] = False
-        if is_shouted(segment.text):
+        if self.keep_capitals and is_shouted(segment.text):
             # SS would lose the difference between Maße and Masse.
             output = upper(output.replace("ß", "ẞ"), self.languages[1])
         lost = tuple(reason for reason, is_found in found.items() if is_found)

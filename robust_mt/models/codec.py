@@ -116,7 +116,9 @@ class Codec:
 
     def decoder_input(self, labels: list[int]) -> list[int]:
         """What the decoder reads when it is to write `labels`: the same prefix as `generate` gives it."""
-        return [self.decoder_start_id, *labels][:-1]
+        # In mBART-25 the start is the target language, and a batch may hold several.
+        start = labels[-1] if self.target_frame[1] > 1 and labels else self.decoder_start_id
+        return [start, *labels][:-1]
 
     def vocab_size(self, side: Side) -> int:
         """Rows of this side's embedding, which can outnumber the tokenizer's tokens."""

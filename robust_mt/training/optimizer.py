@@ -6,7 +6,7 @@ import torch
 from accelerate.utils import broadcast
 from datasets import Dataset
 
-from robust_mt.data.collator import collate_ids
+from robust_mt.data.collator import collate_ids, encode_pairs
 from robust_mt.models import Translator
 from robust_mt.models.inference import inference
 from robust_mt.training.arguments import RobustTrainingArguments
@@ -25,8 +25,7 @@ def whitened_optimizer(args: RobustTrainingArguments, translator: Translator, pa
     encoder_only = trained <= set(model.get_encoder().parameters())
 
     def run(rows: list[int]) -> None:
-        texts = pairs[rows]
-        batch = collate_ids(codec, codec.encode_source(texts["source"]), codec.encode_target(texts["target"]))
+        batch = collate_ids(codec, *encode_pairs(codec, pairs.__getitems__(rows)))
         batch = {name: value.to(args.device) for name, value in batch.items()}
         states = network.encode(batch["input_ids"], batch["attention_mask"])
         if not encoder_only:

@@ -1,18 +1,22 @@
 """From a run's corpora to the measured pairs that it trains and validates on."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
+import numpy as np
 from accelerate import PartialState
 from datasets import Dataset, concatenate_datasets
 
+from robust_mt.data.augmentation import add_oddities, typeset_some
 from robust_mt.data.corpus import Corpus
-from robust_mt.data.lengths import drop_too_long, measure
+from robust_mt.data.lengths import column, drop_too_long, measure
+from robust_mt.data.rehearsal import Rehearsal
+from robust_mt.data.selection import choose, join_short
 from robust_mt.data.splits import sample_rows
 from robust_mt.models import Codec
-from robust_mt.training.focus import choose, join_short
-from robust_mt.training.variety import add_oddities, typeset_some
+from robust_mt.models.directions import other_directions
+from robust_mt.training.self_distillation import Teacher
 
 # Room for the error of the estimate, and for pairs that turn out too long.
 SPARE = 1.05
@@ -22,18 +26,21 @@ CANDIDATES = 10
 
 FEWEST_PAIRS = 100
 
+# More rehearsal than this is repeated, since each new token has to be translated first.
+MOST_REHEARSAL_TOKENS = 1_000_000
+
 
 @dataclass
 class Preparation:
     codec: Codec
     max_length: int
     seed: int
-    translate: Callable[[Dataset, str], Dataset]
+    teacher: Teacher
 
     def pairs(self, texts: Dataset, label: str, name: str, varied: bool = False) -> Dataset:
         """Give `texts` targets if they have none, measure them, and skip those that are too long."""
         if "target" not in texts.column_names:
-            texts = self.translate(texts, label)
+            texts = self.teacher.with_targets(texts, label)
         with PartialState().local_main_process_first():
             if varied:
                 # After translating: given two sentences at once, the model might translate only the first.
@@ -58,6 +65,21 @@ class Preparation:
                 texts = self._part(concatenate_datasets(alike), share * SPARE, phrases)
                 parts.append(self.pairs(texts, label, f"The {label} training text", phrases is not None))
         return concatenate_datasets(parts)
+
+    def with_rehearsal(self, pairs: Dataset, share: float, tokens: int) -> Dataset:
+        """Mix in rehearsal as `share` of the text. A run of `tokens` repeats the corpus, and not that."""
+        size = int(column(pairs, "target_length").sum())
+        passes = max(1, round(min(tokens * (1 - share), MOST_REHEARSAL_TOKENS) / size))
+        wanted = size * passes * share / (1 - share)
+        repeats = math.ceil(wanted / MOST_REHEARSAL_TOKENS)
+        others = [other.codec for other in other_directions(self.teacher.translator)]
+        rows = Rehearsal(self.codec, others, self.teacher.rehearse, pairs, self.seed).rows(
+            int(wanted / repeats)
+        )
+        rows = measure(rows, self.codec)
+        longest = np.maximum(column(rows, "source_length"), column(rows, "target_length"))
+        rows = rows.select(np.flatnonzero(longest <= min(self.max_length, self.codec.max_length)))
+        return concatenate_datasets([pairs] * passes + [rows] * repeats) if len(rows) else pairs
 
     def _part(self, texts: Dataset, share: float, phrases: Mapping[str, float] | None) -> Dataset:
         needed = max(FEWEST_PAIRS, math.ceil(len(texts) * share))

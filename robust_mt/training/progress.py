@@ -66,4 +66,5 @@ class RunProgress(TrainerCallback):
 
 def describe_scores(args: Any, scores: Any) -> str:
     name = METRIC_NAMES[args.metric_for_best_model]
-    return f"validation {name} {scores['eval_clean']:.2f} clean, {scores['eval_noised']:.2f} noised"
+    text = f"validation {name} {scores['eval_clean']:.2f} clean, {scores['eval_noised']:.2f} noised"
+    return text + (f", {scores['eval_sampled']:.2f} against samples" if "eval_sampled" in scores else "")

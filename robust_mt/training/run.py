@@ -23,12 +23,12 @@ from robust_mt.training.delivery import deliver, write_report
 from robust_mt.training.faults import explained
 from robust_mt.training.inputs import Inputs, read_inputs
 from robust_mt.training.methods import build_plan, build_validation, check_stage, text_noise
-from robust_mt.training.own_targets import with_own_targets
 from robust_mt.training.preparation import Preparation
 from robust_mt.training.processes import on_main, together
 from robust_mt.training.progress import describe_scores, without_dataset_bars
 from robust_mt.training.recipe import Recipe, load_recipe
-from robust_mt.training.selection import AGREEMENT_MARGINS, MARGINS, Selection
+from robust_mt.training.selection import MARGINS, SAMPLED_MARGINS, Selection
+from robust_mt.training.self_distillation import Teacher
 from robust_mt.training.sizing import size_run
 from robust_mt.training.stages import Orchestrator
 from robust_mt.training.validation import HybridValidation
@@ -163,14 +163,16 @@ def _prepare(
     folder: Path,
     callbacks: list[TrainerCallback],
 ) -> Orchestrator:
-    def translate(texts: Any, label: str) -> Any:
-        return with_own_targets(texts, original, folder / TARGETS, label, args.precision)
-
     needed, available = tokens
-    preparation = Preparation(original.codec, args.max_length, args.seed, translate)
+    preparation = Preparation(
+        original.codec, args.max_length, args.seed, Teacher(original, folder / TARGETS, args.precision)
+    )
     with _working(original, args), without_dataset_bars():
         phrases = text_noise(args, original.codec, None).phrases() if recipe.run.focus else None
-        pairs = preparation.training_pairs(splits.train, needed / available, phrases)
+        rehearsal = recipe.run.rehearsal
+        pairs = preparation.training_pairs(splits.train, (1 - rehearsal) * needed / available, phrases)
+        if rehearsal:
+            pairs = preparation.with_rehearsal(pairs, rehearsal, needed)
         valid = preparation.pairs(splits.valid, "valid", "The validation set")
         validation = build_validation(args, original.codec, valid)
         selection = _selection(recipe, args, original, validation, "target" in splits.valid.column_names)
@@ -198,9 +200,12 @@ def _selection(
     by = "eval_score" if has_references else "eval_noised"
     if recipe.run.selection != "safe":
         return Selection(metric, by=by)
+    if not has_references:
+        validation.sample_from(original, args.precision)
     scores = {f"eval_{name}": value for name, value in validation(original, args.precision).items()}
     logger.info("The original: %s", describe_scores(args, scores))
+    validation.check_against(original, args.precision, args.seed)
     margin = recipe.run.clean_margin
     if margin is None:
-        margin = (MARGINS if has_references else AGREEMENT_MARGINS)[metric]
-    return Selection(metric, scores, margin, by)
+        margin = (MARGINS if has_references else SAMPLED_MARGINS)[metric]
+    return Selection(metric, scores, margin, by, "eval_clean" if has_references else "eval_sampled")

@@ -1,7 +1,7 @@
 """Which checkpoint a stage hands on."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from robust_mt.evaluation.labels import METRICS
@@ -10,12 +10,12 @@ Scores = Mapping[str, Any]
 
 METRIC_NAMES = {**METRICS, "loss": "loss"}
 
-# How much worse the clean validation score may get under safe selection, unless the recipe says otherwise.
+# On a few hundred sentences, a smaller difference is chance. Under safe selection it is also how much worse
+# the clean validation score may get, unless the recipe says otherwise.
 MARGINS = {"bleu": 1.0, "chrf": 0.5, "loss": 0.03}
 
-# With no references, the clean score is agreement with the original's translations, and starts at 100.
-# Equally good rewordings lower it, so the margin has to be wider.
-AGREEMENT_MARGINS = {"bleu": 40.0, "chrf": 22.0, "loss": 0.1}
+# Translations that are sampled from the original favour its wording a little, even over an equally good one.
+SAMPLED_MARGINS = {"bleu": 3.0, "chrf": 2.0, "loss": 0.1}
 
 
 @dataclass(frozen=True)
@@ -23,46 +23,54 @@ class Selection:
     """Ranks validation results: entries with `eval_score`, `eval_clean` and `eval_noised`.
 
     Args:
-        original: The original model's result. If given, selection is safe: a result whose clean score is
-            worse than the original's by more than `margin` is never chosen.
+        original: The original model's result. If given, selection is safe: a result is never chosen if it
+            failed a check, or if its `guarded` score is worse than the original's by more than `margin`.
         by: The score to rank by.
+        earlier: The results of earlier stages.
     """
 
     metric: str
     original: Scores | None = None
     margin: float = 0.0
     by: str = "eval_score"
+    guarded: str = "eval_clean"
+    earlier: tuple[Scores, ...] = ()
 
-    def _gain(self, new: float, old: float) -> float:
-        return old - new if self.metric == "loss" else new - old
+    def after(self, history: Iterable[Scores]) -> "Selection":
+        return replace(self, earlier=tuple(history))
 
-    def keeps_clean_quality(self, scores: Scores) -> bool:
+    def _merit(self, scores: Scores, name: str) -> float:
+        return -scores[name] if self.metric == "loss" else scores[name]
+
+    def objection(self, scores: Scores) -> str | None:
+        """Why a result cannot be chosen, however well it scores."""
         if self.original is None:
-            return True
-        return self._gain(scores["eval_clean"], self.original["eval_clean"]) >= -self.margin
+            return None
+        if scores.get("eval_failed_checks"):
+            return "failed a check"
+        measured = self.guarded in scores
+        if (
+            measured
+            and self._merit(scores, self.guarded) < self._merit(self.original, self.guarded) - self.margin
+        ):
+            return "lost too much on clean text"
+        return None
 
     def beats(self, scores: Scores, other: Scores) -> bool:
-        return self._gain(scores[self.by], other[self.by]) > 0
+        return self._merit(scores, self.by) > self._merit(other, self.by)
 
-    def displaces(self, scores: Scores, earlier: Scores) -> bool:
-        """Whether a checkpoint takes the place of one that was trained less.
-
-        Safe selection lets it be a little worse, as long as it beats the original: on a few hundred
-        sentences, so small a difference is chance, and the longer training is the better guess.
-        """
-        if self.original is None:
-            return not self.beats(earlier, scores)
-        near = self._gain(scores[self.by], earlier[self.by]) >= -MARGINS[self.metric]
-        return near and self.beats(scores, self.original)
+    def _eligible(self, history: Iterable[Scores]) -> list[Scores]:
+        return [entry for entry in history if self.by in entry and not self.objection(entry)]
 
     def best(self, history: Iterable[Scores]) -> Scores | None:
-        """The best eligible result in a trainer's log. Of equals, the one trained longest."""
-        best = None
-        for entry in history:
-            if (
-                self.by in entry
-                and self.keeps_clean_quality(entry)
-                and (not best or self.displaces(entry, best))
-            ):
-                best = entry
-        return best
+        """The result to keep from a trainer's log: the best, and of equals the one trained longest.
+
+        Under safe selection it must beat the original, and results within chance of the run's best are equal.
+        """
+        eligible = self._eligible(history)
+        if self.original is None:
+            return max(reversed(eligible), key=lambda entry: self._merit(entry, self.by), default=None)
+        merits = [self._merit(entry, self.by) for entry in (*self._eligible(self.earlier), *eligible)]
+        lowest = max(merits, default=0) - MARGINS[self.metric]
+        near = [e for e in eligible if self._merit(e, self.by) >= lowest and self.beats(e, self.original)]
+        return near[-1] if near else None

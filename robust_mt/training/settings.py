@@ -73,6 +73,9 @@ class RunSettings:
     lora_rank: Count | None = key(None, "train LoRA adapters of this rank in place of the weights")
     merge_lora: bool = key(True, "save a plain checkpoint rather than the adapters")
     focus: bool = key(False, "choose and prepare the training text to suit the noise")
+    rehearsal: Annotated[float, Field(ge=0, le=0.9)] = key(
+        0.0, "share of the training that rehearses spans, several sentences, capitals and other directions"
+    )
     noise_like: str | None = key(None, "fit the noise to this sample of real noisy text")
 
     selection: Literal["best", "safe"] = key(

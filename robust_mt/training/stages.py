@@ -62,7 +62,7 @@ class Orchestrator:
                 if records:
                     alpha = stage.settings["alpha"]
                     alpha = records[0]["alpha"] if isinstance(alpha, list) else alpha
-                    record = self._train(stage, alpha, folder, records[-1])
+                    record = self._train(stage, alpha, folder, records)
                 else:
                     record = self._train_first(stage, folder)
             records.append(record)
@@ -99,13 +99,12 @@ class Orchestrator:
         return on_main(lambda: read_json(folder / STAGE_RECORD) if (folder / STAGE_RECORD).exists() else None)
 
     def _train_first(self, stage: Stage, folder: Path) -> Record:
-        start = {"checkpoint": None, "scores": self.selection.original}
         if not isinstance(alphas := stage.settings["alpha"], list):
-            return self._train(stage, alphas, folder, start)
+            return self._train(stage, alphas, folder, [])
         trials = []
         for number, alpha in enumerate(alphas):
             trial = folder / f"alpha-{alpha:g}"
-            trials.append(self._finished(trial) or self._train(stage, alpha, trial, start, number))
+            trials.append(self._finished(trial) or self._train(stage, alpha, trial, [], number))
         winner = trials[0]
         for other in trials[1:]:
             winner = other if self.selection.beats(other["scores"], winner["scores"]) else winner
@@ -132,8 +131,10 @@ class Orchestrator:
         return stage_arguments({**defaults, **settings, **place, "alpha": alpha}, folder)
 
     def _train(
-        self, stage: Stage, alpha: float, folder: Path, before: Record, trial: int | None = None
+        self, stage: Stage, alpha: float, folder: Path, earlier: list[Record], trial: int | None = None
     ) -> Record:
+        before = earlier[-1] if earlier else {"checkpoint": None, "scores": self.selection.original}
+        selection = self.selection.after(entry for record in earlier for entry in record["history"])
         name, args = stage.settings["name"], self._arguments(stage, alpha, folder)
         with together():
             translator = self.model_from(before["checkpoint"])
@@ -147,7 +148,7 @@ class Orchestrator:
         )
         interruption = Interruption()
         progress = RunProgress(label, done, sum(s.steps for s in self.stages) + extra)
-        keeper = CheckpointKeeper(self.selection, stage.settings.get("save_total_limit") or 2)
+        keeper = CheckpointKeeper(selection, stage.settings.get("save_total_limit") or 2)
         with quietly(), closing(progress), interruption.listening():
             trainer = RobustSeq2SeqTrainer(
                 translator.model,
@@ -163,19 +164,21 @@ class Orchestrator:
             trainer.remove_callback(PrinterCallback)
             if before["checkpoint"]:
                 trainer.load_hook(self.folder / before["checkpoint"])
-            if resume := on_main(resume_point, folder, self.selection):
+            if resume := on_main(resume_point, folder, selection):
                 logger.info("Resuming from %s.", resume)
             trainer.train(str(resume) if resume else None)
 
         history = [entry for entry in trainer.state.log_history if "train_runtime" not in entry]
         record = {"stage": stage.number, "name": name, "steps": stage.steps, "alpha": alpha}
-        best = self.selection.best(history)
-        record |= self._hand_on(best, folder, before)
-        if best is None:
+        record |= self._hand_on(selection.best(history), folder, before)
+        objections = [selection.objection(entry) for entry in history if selection.by in entry]
+        if objections and all(objections):
+            record["rejected"] = " or ".join(sorted(set(map(str, objections))))
             logger.warning(
-                "%s is not used: each checkpoint lost too much on clean text. If the model has been trained "
-                "on the validation text before, give --valid with text that it has not seen.",
+                "%s is not used: each checkpoint %s. If the model has been trained on the validation text "
+                "before, give --valid with text that it has not seen.",
                 label,
+                record["rejected"],
             )
         record |= {
             "target_tokens": sum(entry.get("target_tokens", 0) for entry in history),
@@ -190,7 +193,7 @@ class Orchestrator:
 
     def _hand_on(self, best: Scores | None, folder: Path, before: Record) -> Record:
         start = {"started_from": before["checkpoint"]}
-        if best is None or (self.selection.original and not self.selection.displaces(best, before["scores"])):
+        if best is None:
             return {
                 **start,
                 "best_step": None,

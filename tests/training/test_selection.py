@@ -1,3 +1,5 @@
+import random
+
 from robust_mt.training.selection import Selection
 
 
@@ -24,4 +26,27 @@ def test_safe_selection_prefers_longer_training_within_chance_but_never_to_the_o
     selection = Selection("chrf", result(0, 50, 40), margin=0.5)
     assert selection.best([result(1, 50, 46), result(2, 50, 45.4)])["step"] == 2
     assert selection.best([result(1, 50, 46), result(2, 50, 44)])["step"] == 1
-    assert not selection.displaces(result(1, 50, 39.9), selection.original)
+    assert selection.best([result(1, 50, 39.9)]) is None
+
+
+def test_the_margin_is_measured_from_the_best_result_of_the_whole_run():
+    selection = Selection("chrf", result(0, 40, 40), margin=0.5)
+    falling = [result(step, 50 - 0.4 * step, 50 - 0.4 * step) for step in range(10)]
+    assert selection.best(falling)["eval_score"] == 49.6
+    assert selection.after(falling[:2]).best(falling[2:]) is None
+
+
+def test_the_choice_only_moves_on_so_that_no_deleted_checkpoint_is_wanted_later():
+    rng, selection = random.Random(0), Selection("chrf", result(0, 50, 40), margin=0.5)
+    for _ in range(200):
+        history = [result(step, rng.gauss(50, 0.5), rng.gauss(41, 1)) for step in range(1, 9)]
+        chosen = [selection.best(history[:end]) for end in range(9)]
+        assert all(
+            now in (before, last) for before, now, last in zip(chosen, chosen[1:], history, strict=False)
+        )
+
+
+def test_a_checkpoint_that_failed_a_check_is_not_chosen_and_sets_no_standard():
+    selection = Selection("chrf", result(0, 50, 40), margin=0.5)
+    history = [result(1, 50, 42), result(2, 55, 55) | {"eval_failed_checks": 1}]
+    assert selection.best(history)["step"] == 1

@@ -1,6 +1,6 @@
 from datasets import Dataset
 
-from robust_mt.training.focus import choose, join_short
+from robust_mt.data.selection import choose, join_short
 
 
 def corpus(sources):

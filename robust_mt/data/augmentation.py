@@ -5,18 +5,21 @@ noise would learn to correct them away, so some pairs get them on both sides.
 """
 
 import random
-import string
 from collections.abc import Mapping
 
 import regex
 from datasets import Dataset
 
-TYPESET_CHANCE, NAME_CHANCE, FINAL_ELLIPSIS_CHANCE, INNER_ELLIPSIS_CHANCE = 0.6, 0.5, 0.05, 0.15
+from robust_mt.data.made_up import made_up_name
 
-_ONSETS = ["b", "br", *"cdfg", "gr", *"hjklmnprs", "sh", "st", *"tvwz"]
+TYPESET_CHANCE, NAME_CHANCE, FINAL_ELLIPSIS_CHANCE, INNER_ELLIPSIS_CHANCE = 0.6, 0.5, 0.05, 0.15
+NAME_SAMPLE = 100_000
+
 _APOSTROPHE = regex.compile(r"(?<=\p{L})'(?=\p{L})")
 _QUOTATION = regex.compile(r'(?<!\w)"(\w[^"]*)"(?!\w)')
 _NAME = regex.compile(r"(?<![\w./@<{-])[A-Z][a-z]{2,}(?![\w/@>}-]|\.\w)")
+_INNER_NAME = regex.compile(rf"(?<=[\p{{Ll}},] ){_NAME.pattern}")
+_SMALL_WORD = regex.compile(r"(?<![\w./@])[a-z]{3,}(?![\w@]|\.\w)")
 _INNER_STOP, _FINAL_STOP = regex.compile(r"(?<=\w{3})\.(?= \p{Lu})"), regex.compile(r"(?<=\w)\.$")
 
 
@@ -36,25 +39,35 @@ def typeset_some(pairs: Dataset, language: str, seed: int) -> Dataset:
     return pairs.map(typeset)
 
 
-def made_up_name(rng: random.Random) -> str:
-    if rng.random() < 0.35:
-        return "".join(rng.choices(string.ascii_uppercase, k=rng.randint(2, 4))) + rng.choice(
-            ["", "", "", "2"]
-        )
-    syllables = [
-        rng.choice(_ONSETS) + rng.choice("aeiouy") + rng.choice(["", "", "", *"klmnrstx"])
-        for _ in range(rng.randint(2, 3))
-    ]
-    name = "".join(syllables)
-    return rng.choice([name, name.title(), name.title(), "".join(map(str.title, syllables))])
+def find_names(pairs: Dataset) -> set[str]:
+    """Words that both sides of a pair capitalise inside a sentence, and that no text has in lower case.
+
+    A shared capital alone proves nothing: German gives every noun one, and so does the start of a sentence.
+    """
+    names: set[str] = set()
+    small: set[str] = set()
+    sample = pairs[:: len(pairs) // NAME_SAMPLE + 1]
+    for sides in zip(sample["source"], sample["target"], strict=True):
+        names |= set.intersection(*(set(_INNER_NAME.findall(text)) for text in sides))
+        small.update(word for text in sides for word in _SMALL_WORD.findall(text))
+    return {name for name in names if name.lower() not in small}
+
+
+def _can_swap(name: str, source: str, target: str) -> bool:
+    """Not if one side also has it inflected or in a compound, which would keep the old name."""
+    counts = {
+        count for text in (source, target) for count in (text.count(name), _NAME.findall(text).count(name))
+    }
+    return len(counts) == 1
 
 
 def add_oddities(pairs: Dataset, seed: int) -> Dataset:
     """Swap some names that both sides share for made-up ones, and let some sentences trail off."""
+    names = find_names(pairs)
 
     def vary(source: str, target: str) -> dict[str, str]:
         rng = random.Random(f"{seed} oddities {source}")
-        shared = sorted(set(_NAME.findall(source)) & set(_NAME.findall(target)))
+        shared = sorted(n for n in names.intersection(_NAME.findall(source)) if _can_swap(n, source, target))
         if shared and rng.random() < NAME_CHANCE:
             swap = {rng.choice(shared): made_up_name(rng)}
             source, target = (_NAME.sub(lambda m: swap.get(m[0], m[0]), text) for text in (source, target))

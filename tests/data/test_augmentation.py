@@ -1,6 +1,6 @@
 from datasets import Dataset
 
-from robust_mt.training.variety import add_oddities, typeset_some
+from robust_mt.data.augmentation import add_oddities, typeset_some
 
 
 def test_some_sources_are_typeset_unless_their_reference_is_straight():
