@@ -86,7 +86,11 @@ def named_columns(where: str, names: Sequence[str], sample: Sample, wanted: Want
         return found
     texts = [i for i, name in enumerate(names) if name and labels[i] != "id" and i not in others]
     if (found := wanted.by_name(names)) and not wanted.one_side:
-        raise _no_translations(where, names, sample, [i for i in found if i in others], texts)
+        # Short strings may stand beside a long comment, so these are judged against each other alone.
+        chosen = [[cell if i in found else "" for i, cell in enumerate(row)] for row in sample]
+        if odd := [i for i in found if i in ids or (i in others and holds_labels(chosen, i))]:
+            raise _no_translations(where, names, sample, odd, texts)
+        return found
     if wanted.one_side and len(found := wanted.matches(names, wanted.source_lang, SOURCE_WORDS)) == 1:
         known = [i for i in texts if labels[i]]
         texts = found if known in (found, []) else texts
@@ -122,7 +126,7 @@ def unnamed_columns(where: str, width: int, sample: Sample, wanted: Wanted) -> l
             f"{where} has {len(texts)} columns of text and no header that names the languages. "
             f"Say which are source and target, as in --columns {texts[0] + 1},{texts[1] + 1}."
         )
-    if labels:
+    if labels and len(texts) == 1:
         raise _no_translations(where, [str(i + 1) for i in range(width)], sample, labels, texts)
     words = re.split(r"[\W_]+", PurePath(where).name)
     if len(texts) == 2 and any(map(wanted.is_pair, words[1:], words)):

@@ -92,7 +92,7 @@ class Layout:
         self.direction: tuple[str, ...] | None = None
 
     def texts(self, cells: Sequence[str], skipped: Counter[str]) -> list[str]:
-        """A row's source and references, or `blank`. For one side: its text, which may be empty, and its id."""
+        """A row's source and references, or `blank`. For one side: its text, perhaps empty, and its id."""
         texts = [cells[i] for i in self.columns]
         bad = "bad" in self.about and any(cells[i].strip().lower() in _TRUE for i in self.about["bad"])
         if self.wanted.one_side:

@@ -10,7 +10,7 @@ Row = tuple[Origin, int, Sequence[str]]
 
 
 class Blank(list[str]):
-    """The empty texts of a table's line that is no row: a blank one, or the header again."""
+    """The empty texts of a table's line that is no row, such as a blank one, or that is already counted."""
 
 
 def placed(paths: Sequence[str], unit: str, rows: Iterable[Numbered]) -> Iterator[Row]:

@@ -45,6 +45,7 @@ SAME_PAIRS = {
     "sheet.txt": sheet([["English", "German"], *PAIRS], delimiter=";"),
     "records.txt": lines(map(json.dumps, RECORDS)),
     "dated.tsv": tsv([f"{n} Jan 2024 10:00", *pair] for n, pair in enumerate(PAIRS, 1)),
+    "users.tsv": tsv([user, *pair] for user, pair in zip(["ann", "bob", "cy"], PAIRS, strict=True)),
     "codes.tsv": tsv(["deu", "eng", *pair] for pair in SWAPPED),
     "links.tsv": tsv(["7", "eng", source, "8", "deu", target] for source, target in PAIRS),
     "origin.csv": sheet([["source", "text", "translation"], *(["web", *pair] for pair in PAIRS)]),
@@ -141,6 +142,12 @@ def test_labels_are_no_translations(header, labels):
 def test_translations_with_few_words_are_no_labels(targets):
     table = [list(pair) for pair in zip(MESSAGES, targets, strict=True)]
     assert read(saved("t.tsv", tsv(table)), None, None) == table
+
+
+def test_short_strings_beside_a_long_comment_are_pairs():
+    table = [["Save", "Speichern"], ["Open", "Öffnen"]]
+    commented = ([*pair, "The text of a button in the main menu."] for pair in table)
+    assert read(saved("t.tsv", tsv([["source", "target", "note"], *commented]))) == table
 
 
 def test_rows_in_other_languages_are_left_out_and_counted():
