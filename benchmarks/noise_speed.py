@@ -12,7 +12,7 @@ from pathlib import Path
 
 from nlpaug.augmenter import char, word
 
-from robust_mt.data.lines import read_lines
+from robust_mt.corpus.lines import read_lines
 from robust_mt.noise import load_noise
 
 

@@ -9,7 +9,7 @@ _HOMES = {
     "RobustSeq2SeqTrainer": "training.trainer",
     "RobustTrainingArguments": "training.arguments",
     "CurriculumNoiseCollator": "data.collator",
-    "read_corpus": "data.corpus",
+    "read_corpus": "corpus.reading",
     "Objective": "losses.objective",
     "LossHook": "losses.hook",
     "evaluate_robustness": "evaluation",

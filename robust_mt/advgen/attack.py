@@ -19,8 +19,8 @@ from robust_mt.advgen.settings import (
 from robust_mt.advgen.spelling import Speller
 from robust_mt.advgen.storage import LanguageModels, language_models
 from robust_mt.advgen.warm_up import spread, warm_up
+from robust_mt.corpus.reading import read_corpus
 from robust_mt.data.batching import cut_batches
-from robust_mt.data.corpus import read_corpus
 from robust_mt.decoding.texts import translate_texts
 from robust_mt.errors import RobustMTError, unknown
 from robust_mt.models import Translator

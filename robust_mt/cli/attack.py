@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> None:
     check_ratio(args.ratio)
 
     from robust_mt.advgen import AdversarialNoise
-    from robust_mt.data.corpus import read_corpus
+    from robust_mt.corpus.reading import read_corpus
 
     victim = load_model(args)
     languages = victim.codec.source_lang, victim.codec.target_lang

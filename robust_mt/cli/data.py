@@ -32,8 +32,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from robust_mt.corpus.reading import read_corpus, several
     from robust_mt.data.audit import audit, screen
-    from robust_mt.data.corpus import read_corpus, several
 
     options = {name: getattr(args, name) for name in ("columns", "encoding", "streaming", "max_pairs")}
     # All are read first, so that a fault in one leaves no half of the output.

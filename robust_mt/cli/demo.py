@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     settings = SETTINGS | flag_settings(args)
 
-    from robust_mt.data.corpus import read_corpus
+    from robust_mt.corpus.reading import read_corpus
 
     folder = files("robust_mt") / "demo"
     tests = [

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from robust_mt.cli.options import add_encoding_option, add_language_options
-from robust_mt.data.lines import read_lines
+from robust_mt.corpus.lines import read_lines
 from robust_mt.errors import RobustMTError
 from robust_mt.noise import Noise, fit_noise, load_noise
 from robust_mt.noise.base import check_ratio
@@ -66,7 +66,7 @@ def _build(args: argparse.Namespace) -> Noise:
         return load_noise(
             "realistic" if args.noise is None else args.noise, args.source_lang, lexicon=args.lexicon
         )
-    from robust_mt.data.files import read_messages
+    from robust_mt.corpus.files import read_messages
 
     lines = read_messages(str(args.noise_like), args.source_lang, args.encoding)
     return fit_noise(lines, args.source_lang, lexicon=args.lexicon, name=args.noise_like.stem)

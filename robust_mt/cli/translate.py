@@ -9,7 +9,7 @@ from queue import Empty, Queue
 from threading import Thread
 
 from robust_mt.cli.options import add_encoding_option, add_model_options
-from robust_mt.data.lines import read_lines
+from robust_mt.corpus.lines import read_lines
 
 logger = logging.getLogger(__name__)
 

@@ -1,1 +1,1 @@
-"""Corpora, batches and the collator. Import from the modules: reading a corpus needs no torch."""
+"""Splits, the audit, selection, augmentation, batches and the collator."""

@@ -19,8 +19,8 @@ from filelock import FileLock
 from numpy.typing import NDArray
 from tqdm.auto import tqdm
 
-from robust_mt.data.cache import cache_folder
-from robust_mt.data.corpus import Corpus
+from robust_mt.corpus.cache import cache_folder
+from robust_mt.corpus.reading import Corpus
 from robust_mt.errors import RobustMTError
 from robust_mt.files import replacing
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 from datasets import Dataset, concatenate_datasets
 
-from robust_mt.data.corpus import Corpus
+from robust_mt.corpus.reading import Corpus
 from robust_mt.data.lengths import read_texts, where
 from robust_mt.data.splits import FEWEST_REPORT_PAIRS, Splits, sample_rows
 from robust_mt.layout import HELD_OUT, SELECTED_ON

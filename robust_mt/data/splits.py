@@ -11,7 +11,7 @@ import numpy as np
 from datasets import Dataset, concatenate_datasets
 from numpy.typing import NDArray
 
-from robust_mt.data.corpus import Corpus
+from robust_mt.corpus.reading import Corpus
 from robust_mt.data.lengths import byte_lengths, read_texts, where
 from robust_mt.errors import RobustMTError
 from robust_mt.layout import HELD_OUT

@@ -57,7 +57,7 @@ class Glossary:
 
 def read_glossary(path: str | Path, encoding: str = "utf-8") -> Glossary:
     """A file with a term in each row and, after a tab, its translation if it is not to be kept."""
-    from robust_mt.data.lines import read_lines
+    from robust_mt.corpus.lines import read_lines
 
     with Path(path).open("rb") as stream:
         rows = [line.split("\t") for line in read_lines(stream, str(path), encoding) if line.strip()]

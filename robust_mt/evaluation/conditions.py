@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from robust_mt.data.corpus import Corpus, read_corpus, several
+from robust_mt.corpus.reading import Corpus, read_corpus, several
 from robust_mt.errors import RobustMTError
 from robust_mt.evaluation.labels import condition_label
 from robust_mt.evaluation.metrics import corpus_score

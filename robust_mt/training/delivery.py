@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from robust_mt.data.corpus import Corpus
+from robust_mt.corpus.reading import Corpus
 from robust_mt.evaluation import evaluate_robustness
 from robust_mt.evaluation.folder import check_folder
 from robust_mt.evaluation.report import Report

@@ -14,9 +14,9 @@ import torch
 import xxhash
 from accelerate import PartialState
 
+from robust_mt.corpus.files import read_messages
+from robust_mt.corpus.reading import Corpus, read_corpus, several
 from robust_mt.data.audit import audit
-from robust_mt.data.corpus import Corpus, read_corpus, several
-from robust_mt.data.files import read_messages
 from robust_mt.errors import RobustMTError
 from robust_mt.evaluation.conditions import check_size
 from robust_mt.files import checksum

@@ -8,8 +8,8 @@ import numpy as np
 from accelerate import PartialState
 from datasets import Dataset, concatenate_datasets
 
+from robust_mt.corpus.reading import Corpus
 from robust_mt.data.augmentation import add_oddities, typeset_some
-from robust_mt.data.corpus import Corpus
 from robust_mt.data.lengths import column, drop_too_long, measure
 from robust_mt.data.rehearsal import Rehearsal
 from robust_mt.data.selection import choose, join_short

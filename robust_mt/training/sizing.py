@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from robust_mt.corpus.reading import Corpus
 from robust_mt.data.audit import screen
-from robust_mt.data.corpus import Corpus
 from robust_mt.data.lengths import byte_lengths, estimate_tokens, where
 from robust_mt.data.old_splits import old_split
 from robust_mt.data.splits import Splits, split

@@ -7,10 +7,10 @@ from typing import NoReturn
 
 import numpy as np
 
+from robust_mt.corpus.reading import Corpus
 from robust_mt.data.audit.alignment import Slip, exact_start, find_slips
 from robust_mt.data.audit.lines import alike, is_copy, is_foreign, is_known, language_of, tokenization
 from robust_mt.data.audit.stretches import FEWEST_OF_ALL, Rows, Stretch, find_stretch, spread
-from robust_mt.data.corpus import Corpus
 from robust_mt.data.lengths import read_texts, where
 from robust_mt.errors import RobustMTError
 from robust_mt.text.keys import text_key

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from robust_mt.corpus.reading import Corpus
 from robust_mt.data.audit.lines import (
     RECOGNISED,
     alike,
@@ -20,7 +21,6 @@ from robust_mt.data.audit.lines import (
 )
 from robust_mt.data.audit.refusals import OVERRULE
 from robust_mt.data.audit.stretches import FEWEST, spread
-from robust_mt.data.corpus import Corpus
 from robust_mt.data.lengths import read_texts, where
 from robust_mt.errors import RobustMTError
 

@@ -8,11 +8,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
 
-from robust_mt.data.columns import SAMPLE_ROWS, Wanted
-from robust_mt.data.contents import Sample
-from robust_mt.data.header import HEADER_ROWS, filled, find_header, names_one_column
-from robust_mt.data.layout import Layout
-from robust_mt.data.rows import Numbered
+from robust_mt.corpus.columns import SAMPLE_ROWS, Wanted
+from robust_mt.corpus.contents import Sample
+from robust_mt.corpus.header import HEADER_ROWS, filled, find_header, names_one_column
+from robust_mt.corpus.layout import Layout
+from robust_mt.corpus.rows import Numbered
 from robust_mt.errors import RobustMTError
 
 # Rarest in prose first, which settles ties.

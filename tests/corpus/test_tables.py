@@ -7,8 +7,8 @@ from pathlib import Path
 import datasets
 import pytest
 
-from robust_mt.data.corpus import read_corpus
-from tests.data.reading import PAIRS, lines, read, refusal, scratch, tsv  # noqa: F401
+from robust_mt.corpus.reading import read_corpus
+from tests.corpus.reading import PAIRS, lines, read, refusal, scratch, tsv  # noqa: F401
 
 NUMBERED = [[str(n), *pair] for n, pair in enumerate(PAIRS)]
 SWAPPED = [pair[::-1] for pair in PAIRS]
@@ -277,3 +277,9 @@ def test_python_lists_are_read():
     assert read(read_corpus(PAIRS), max_pairs=2) == PAIRS[:2]
     assert "row 2" in refusal([("a", "b"), "c"])
     assert "Cannot read a dict" in refusal({"en": ["a"], "de": ["b"]})
+
+
+def test_the_import_in_the_first_manual_still_works():
+    from robust_mt.data.corpus import read_corpus as documented
+
+    assert documented(PAIRS).pairs["source"] == [source for source, _ in PAIRS]

@@ -3,7 +3,7 @@
 import datasets
 import pytest
 
-from robust_mt.data.corpus import read_corpus
+from robust_mt.corpus.reading import read_corpus
 from robust_mt.errors import RobustMTError
 
 PAIRS = [

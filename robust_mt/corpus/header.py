@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from robust_mt.data.columns import ROLE_WORDS, Wanted
-from robust_mt.data.contents import Sample, holds_ids, is_sentence
-from robust_mt.data.layout import code_columns
+from robust_mt.corpus.columns import ROLE_WORDS, Wanted
+from robust_mt.corpus.contents import Sample, holds_ids, is_sentence
+from robust_mt.corpus.layout import code_columns
 from robust_mt.errors import RobustMTError
 from robust_mt.text.languages import base_language
 

@@ -7,9 +7,9 @@ from functools import lru_cache
 
 import langcodes
 
-from robust_mt.data.columns import SOURCE_WORDS, TARGET_WORDS, Wanted, named_columns, unnamed_columns
-from robust_mt.data.contents import Sample, holds_ids, is_sentence, values
-from robust_mt.data.rows import Blank
+from robust_mt.corpus.columns import SOURCE_WORDS, TARGET_WORDS, Wanted, named_columns, unnamed_columns
+from robust_mt.corpus.contents import Sample, holds_ids, is_sentence, values
+from robust_mt.corpus.rows import Blank
 from robust_mt.errors import RobustMTError
 from robust_mt.text.languages import base_language
 

@@ -8,7 +8,7 @@ from pathlib import PurePath
 
 import langcodes
 
-from robust_mt.data.contents import Sample, holds_ids, holds_labels, values
+from robust_mt.corpus.contents import Sample, holds_ids, holds_labels, values
 from robust_mt.errors import RobustMTError, unknown
 from robust_mt.text.languages import base_language, language_name
 

@@ -11,13 +11,13 @@ from typing import Any
 
 import datasets
 
-from robust_mt.data import hub
-from robust_mt.data.columns import SAMPLE_ROWS, Wanted
-from robust_mt.data.files import arrow_records, read_aligned, read_file
-from robust_mt.data.formats import TABLES, UNREADABLE, file_format, uncompressed_name
-from robust_mt.data.records import as_text, read_records
-from robust_mt.data.rows import Row, placed
-from robust_mt.data.sides import is_named_for_target
+from robust_mt.corpus import hub
+from robust_mt.corpus.columns import SAMPLE_ROWS, Wanted
+from robust_mt.corpus.files import arrow_records, read_aligned, read_file
+from robust_mt.corpus.formats import TABLES, UNREADABLE, file_format, uncompressed_name
+from robust_mt.corpus.records import as_text, read_records
+from robust_mt.corpus.rows import Row, placed
+from robust_mt.corpus.sides import is_named_for_target
 from robust_mt.errors import RobustMTError
 
 HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)

@@ -11,8 +11,8 @@ import datasets
 from huggingface_hub import HfApi
 from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError
 
-from robust_mt.data.columns import Wanted
-from robust_mt.data.formats import TABLES, file_format
+from robust_mt.corpus.columns import Wanted
+from robust_mt.corpus.formats import TABLES, file_format
 from robust_mt.errors import RobustMTError, unknown
 
 TIMEOUT_SECONDS = 10

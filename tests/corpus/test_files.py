@@ -11,10 +11,10 @@ import pyarrow as pa
 import pytest
 
 from robust_mt.cli import main
-from robust_mt.data.corpus import read_corpus
-from robust_mt.data.lines import read_lines
+from robust_mt.corpus.lines import read_lines
+from robust_mt.corpus.reading import read_corpus
 from robust_mt.errors import RobustMTError
-from tests.data.reading import PAIRS, lines, read, refusal, rows, scratch, tsv  # noqa: F401
+from tests.corpus.reading import PAIRS, lines, read, refusal, rows, scratch, tsv  # noqa: F401
 
 INPUTS = Path(__file__).parent / "inputs"
 CASES = json.loads((INPUTS / "cases.json").read_bytes())
@@ -199,7 +199,7 @@ def test_a_pipe_is_read_once():
     ],
 )
 def test_a_mistake_is_named_without_asking_the_hub(corpus, monkeypatch, arguments, mentions):
-    monkeypatch.delattr("robust_mt.data.hub.latest_revision")
+    monkeypatch.delattr("robust_mt.corpus.hub.latest_revision")
     Path("folder").mkdir()
     Path("memory.tmx").write_bytes(b"<tmx>\n</tmx>\n")
     Path("empty.txt").touch()

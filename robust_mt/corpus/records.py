@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
 from typing import Any
 
-from robust_mt.data.columns import SAMPLE_ROWS, Wanted
-from robust_mt.data.layout import Layout
-from robust_mt.data.rows import Numbered
+from robust_mt.corpus.columns import SAMPLE_ROWS, Wanted
+from robust_mt.corpus.layout import Layout
+from robust_mt.corpus.rows import Numbered
 from robust_mt.errors import RobustMTError
 
 # Numbers stay as they were written: 1.50 is not 1.5.

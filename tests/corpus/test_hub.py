@@ -10,9 +10,9 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 import pytest
 
-from robust_mt.data.corpus import read_corpus
+from robust_mt.corpus.reading import read_corpus
 from robust_mt.errors import RobustMTError
-from tests.data.reading import PAIRS, lines, rows, tsv
+from tests.corpus.reading import PAIRS, lines, rows, tsv
 
 CARD = b"""---
 configs:

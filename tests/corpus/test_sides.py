@@ -3,9 +3,9 @@ from pathlib import Path
 import pytest
 
 from robust_mt.cli import main
-from robust_mt.data.corpus import several
+from robust_mt.corpus.reading import several
 from robust_mt.errors import RobustMTError
-from tests.data.reading import read, refusal, scratch  # noqa: F401
+from tests.corpus.reading import read, refusal, scratch  # noqa: F401
 
 
 def saved(names):

@@ -4,7 +4,7 @@ import os
 import re
 from typing import Any
 
-from robust_mt.data.columns import ROLE_WORDS, SOURCE_WORDS, TARGET_WORDS, Wanted
+from robust_mt.corpus.columns import ROLE_WORDS, SOURCE_WORDS, TARGET_WORDS, Wanted
 from robust_mt.errors import RobustMTError
 from robust_mt.text.languages import base_language
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import pyarrow as pa
 import pytest
 
-from robust_mt.data import cache, sources
-from robust_mt.data.corpus import read_corpus
-from tests.data.reading import PAIRS, lines, read, refusal, scratch, tsv  # noqa: F401
+from robust_mt.corpus import cache, sources
+from robust_mt.corpus.reading import read_corpus
+from tests.corpus.reading import PAIRS, lines, read, refusal, scratch, tsv  # noqa: F401
 
 
 @pytest.fixture

@@ -16,12 +16,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from huggingface_hub import HfFileSystem
 
-from robust_mt.data.columns import SAMPLE_ROWS, Wanted
-from robust_mt.data.delimited import read_delimited
-from robust_mt.data.formats import ARROW, JSON, SEPARATED, TABLES, check_content, check_name, file_format
-from robust_mt.data.lines import read_lines
-from robust_mt.data.records import parse_json, read_records
-from robust_mt.data.rows import Numbered, Row, placed
+from robust_mt.corpus.columns import SAMPLE_ROWS, Wanted
+from robust_mt.corpus.delimited import read_delimited
+from robust_mt.corpus.formats import ARROW, JSON, SEPARATED, TABLES, check_content, check_name, file_format
+from robust_mt.corpus.lines import read_lines
+from robust_mt.corpus.records import parse_json, read_records
+from robust_mt.corpus.rows import Numbered, Row, placed
 from robust_mt.errors import RobustMTError
 
 DECOMPRESSORS: dict[str, Callable[[Any], Any]] = {

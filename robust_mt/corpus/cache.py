@@ -23,7 +23,7 @@ from filelock import FileLock
 from tqdm import tqdm
 
 from robust_mt import __version__
-from robust_mt.data.rows import Origin, Row
+from robust_mt.corpus.rows import Origin, Row
 from robust_mt.errors import RobustMTError
 from robust_mt.files import checksum
 
