@@ -21,6 +21,8 @@ OFFSETS = range(-FARTHEST, FARTHEST + 1)
 WINDOWS, WINDOW = 1000, 120
 # In nats: for a change of offset, and for each line at an offset or with no source nearby.
 SWITCH, SLIPPED, UNRELATED = 16.0, 0.05, 0.35
+# The mean evidence a line that an offset needs to be named.
+SUPPORT = 0.2
 # The share of a sound corpus's pairs that may look nothing alike.
 OUTLIERS = 0.15
 # The spread of a translation's log length, and the bytes added first so that short lines vary no more.
@@ -47,15 +49,23 @@ def find_slips(pairs: Dataset, column: str, start: int, stop: int) -> list[Slip]
     rows = np.arange(start, min(stop, start + WINDOWS * WINDOW))
     if len(rows) < stop - start:
         rows = (np.linspace(start, stop - WINDOW, WINDOWS).astype(int)[:, None] + np.arange(WINDOW)).ravel()
-    path = _best_path(_evidence(*(list(read_texts(pairs, side, rows)) for side in ("source", column))))
-    slips = []
-    for first, end in pairwise([0, *np.flatnonzero(np.diff(path)) + 1, len(path)]):
+    evidence = _evidence(*(list(read_texts(pairs, side, rows)) for side in ("source", column)))
+    path, slips = _best_path(evidence), []
+    for first, end in _runs(path):
+        # Among unrelated lines some offset is always the least bad.
+        if path[first] not in (FARTHEST, len(OFFSETS)) and evidence[first:end, path[first]].mean() < SUPPORT:
+            path[first:end] = len(OFFSETS)
+    for first, end in _runs(path):
         offset = OFFSETS[path[first]] if path[first] < len(OFFSETS) else None
         if offset != 0:
             # The path runs over targets, and extra ones come before the first that it can place.
             row = max(start, int(rows[first]) - max(offset or 0, 0))
             slips.append(Slip(row, int(rows[end - 1]) + 1, offset))
     return slips
+
+
+def _runs(path: NDArray[np.int64]) -> list[tuple[int, int]]:
+    return list(pairwise([0, *np.flatnonzero(np.diff(path)) + 1, len(path)]))
 
 
 def exact_start(pairs: Dataset, column: str, slip: Slip) -> Slip:
