@@ -80,7 +80,7 @@ def main() -> None:
     model, tokenizer = train(base, *sides, stage["steps"], stage["alpha"])
     literal = load_translator(model, tokenizer=tokenizer)
     models = {"literal": literal, "ours": ours / stage["checkpoint"], "base": base}
-    report = evaluate_robustness(models, args.data / "valid", noise="paper", ratios=0.1)
+    report = evaluate_robustness(models, args.data / "valid", noise="paper", ratios=0.1, raw=True)
     print(change_table(report.data, analysed=True))
 
 

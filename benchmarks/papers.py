@@ -118,7 +118,7 @@ def compare(name: str, args: argparse.Namespace) -> dict[str, Any]:
     if not (folder / "report.json").exists():
         models, noise, ratios = comparisons(args.output_dir)[name]
         options = {"noise": noise, "ratios": ratios, "num_beams": 5 if name.startswith("beams") else 1}
-        evaluate_robustness(models, args.data / "test", output_dir=folder, **options)
+        evaluate_robustness(models, args.data / "test", raw=True, output_dir=folder, **options)
     return json.loads((folder / "report.json").read_text())
 
 

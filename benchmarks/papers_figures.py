@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from robust_mt.evaluation.plots import density
-from robust_mt.evaluation.report import cell
 from robust_mt.files import write_text
+from robust_mt.report.plots import density
+from robust_mt.report.report import cell
 
 Report = dict[str, Any]
 

@@ -12,7 +12,7 @@ _HOMES = {
     "read_corpus": "corpus.reading",
     "Objective": "losses.objective",
     "LossHook": "losses.hook",
-    "evaluate_robustness": "evaluation",
+    "evaluate_robustness": "report.robustness",
     "translate_texts": "decoding.texts",
     "load_translator": "models",
     "load_noise": "noise",

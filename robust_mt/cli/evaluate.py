@@ -49,7 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from robust_mt.evaluation import evaluate_robustness
+    from robust_mt.report.robustness import evaluate_robustness
 
     options = {
         key: value for key, value in vars(args).items() if value is not None and key not in ("verb", "run")

@@ -68,7 +68,7 @@ def train_and_tell(recipe: Any, settings: dict[str, Any], **objects: Any) -> Non
 
     run = robustify(recipe=recipe, **settings | objects)
     if run.report is not None:
-        print(f"\n{run.report.table()}\n\n{run.report.verdict}\n")
+        print(f"\n{run.report}\n")
         print(f"Model:  {run.model_dir}\nReport: {run.output_dir / REPORT_PAGE}")
 
 

@@ -64,7 +64,9 @@ def read_glossary(path: str | Path, encoding: str = "utf-8") -> Glossary:
     return Glossary({row[0]: row[1].strip() if row[1:] else None for row in rows})
 
 
-def as_glossary(glossary: "Glossary | Mapping[str, str | None] | str | Path | None") -> Glossary | None:
+def as_glossary(
+    glossary: "Glossary | Mapping[str, str | None] | str | Path | None", encoding: str = "utf-8"
+) -> Glossary | None:
     if isinstance(glossary, str | Path):
-        return read_glossary(glossary)
+        return read_glossary(glossary, encoding)
     return Glossary(glossary) if isinstance(glossary, Mapping) else glossary

@@ -29,7 +29,8 @@ class Candidate:
         move = self.movable and torch.cuda.is_available()
         if move:
             self.translator.model.to("cuda")
-        self.engine: Engine = self.make_engine(self.translator)
+        self.decoder = self.make_engine(self.translator)
+        self.engine: Engine = getattr(self.decoder, "engine", self.decoder)
         self.precision = self.engine.precision
         try:
             yield
@@ -38,14 +39,14 @@ class Candidate:
                 f"{self.label} ran out of GPU memory. Use fewer beams, or free the GPU."
             ) from None
         finally:
-            del self.engine
+            del self.engine, self.decoder
             if move:
                 self.translator.model.to("cpu")
 
     def translate(self, texts: Sequence[str]) -> list[str]:
         if new := [text for text in dict.fromkeys(texts) if text not in self.known]:
             logger.info(f"Translating {len(new):,} distinct sentences with {self.label}.")
-            self.known |= zip(new, self.engine.translate(new, progress=self.label), strict=True)
+            self.known |= zip(new, self.decoder.translate(new, progress=self.label), strict=True)
         return [self.known[text].text for text in texts]
 
     def examine(self, conditions: list[Condition], seed: int) -> list[dict[str, Any]]:

@@ -1,17 +1,15 @@
 """What a run leaves its user: the model, the summary and the report."""
 
-import shutil
 from pathlib import Path
 from typing import Any
 
 from robust_mt.corpus.reading import Corpus
-from robust_mt.evaluation import evaluate_robustness
-from robust_mt.evaluation.folder import check_folder
-from robust_mt.evaluation.report import Report
 from robust_mt.layout import MODEL, REPORT, REPORT_PAGE, SUMMARY
 from robust_mt.models import Translator, load_translator
 from robust_mt.noise import Noise
 from robust_mt.publish import write_model_card
+from robust_mt.report.report import Report, SavedReport
+from robust_mt.report.robustness import evaluate_robustness
 from robust_mt.training.arguments import RobustTrainingArguments
 from robust_mt.training.checkpoints import remove
 from robust_mt.training.faults import writing
@@ -19,22 +17,6 @@ from robust_mt.training.recipe import Recipe
 from robust_mt.training.run_folder import FORMAT_VERSION, read_json, store_model, write_json
 from robust_mt.training.selection import METRIC_NAMES, Selection
 from robust_mt.training.stages import Orchestrator, Record
-
-
-class SavedReport(Report):
-    """A finished run's report, read back. Its examples and translations stay in the files."""
-
-    def __init__(self, folder: Path) -> None:
-        super().__init__(read_json(folder / REPORT), [], {})
-        self.folder = folder
-
-    def save(self, output_dir: str | Path) -> None:
-        if Path(output_dir).resolve() == self.folder.resolve():
-            return
-        check_folder(Path(output_dir), with_training=True)
-        shutil.copytree(self.folder / "outputs", Path(output_dir, "outputs"), dirs_exist_ok=True)
-        for name in (REPORT_PAGE, REPORT):
-            shutil.copy(self.folder / name, output_dir)
 
 
 def _outcome(records: list[Record], selection: Selection) -> str:
@@ -88,7 +70,7 @@ def write_report(
     """The original and the delivered model, on the tests as given and under the noise trained on."""
     if (folder / REPORT).exists() and (folder / REPORT_PAGE).exists():
         write_model_card(folder)
-        return SavedReport(folder)
+        return SavedReport(folder, read_json(folder / REPORT))
     robust = load_translator(folder / MODEL, trust_remote_code=recipe.run.trust_remote_code)
     # The device sets the precision, and the two must differ in nothing but their weights.
     robust.model.to(original.model.device)

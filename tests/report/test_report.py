@@ -92,7 +92,7 @@ def test_every_model_translated_the_saved_text_and_the_sacrebleu_command_agrees(
     (sources,) = {row["source_file"] for row in rows}
     for row, model in zip(rows, toy_models, strict=True):
         assert lines(folder / row["output_file"]) == translate_texts(
-            load_translator(model), lines(folder / sources), raw=True
+            load_translator(model), lines(folder / sources)
         )
     sacrebleu_command(folder, report.data, rows[1])
 
@@ -106,7 +106,7 @@ def test_chinese_with_two_references_agrees_with_the_sacrebleu_command(tiny_mode
         ("a walk", "我们今天下午去公园跑步。", "今天下午我们去散步。"),
         ("a park", "他们明天去公园。", "去公园"),
     ]
-    report = evaluate_robustness(translator, test, noise=[], output_dir=tmp_path)
+    report = evaluate_robustness(translator, test, noise=[], raw=True, output_dir=tmp_path)
     assert "nrefs:2|case:mixed|eff:no|tok:zh" in report.data["tests"][0]["signatures"]["bleu"]
     sacrebleu_command(tmp_path, report.data, report.scores[0])
 
@@ -232,7 +232,7 @@ def test_an_attack_is_aimed_at_the_first_model_and_each_source_is_decoded_once(t
         return generate(self, sources, limit)
 
     monkeypatch.setattr(Engine, "generate", counting)
-    report = evaluate_robustness(list(toy_models), [PAIRS, PAIRS[:5]], noise=Attack(), seed=3)
+    report = evaluate_robustness(list(toy_models), [PAIRS, PAIRS[:5]], noise=Attack(), seed=3, raw=True)
     assert set(victims) == {("fragile", PAIRS[0][1], ratio, 3) for ratio in (0.1, 0.2)}
     assert len(decoded) == 2 * (len(PAIRS) + 1)
     assert [test["name"] for test in report.data["tests"]] == ["data", "data (2)"]
@@ -268,7 +268,7 @@ def test_the_analyses_equal_a_plain_computation(half_trained, family):
 
 def test_unknown_characters_skipped_rows_and_long_lines_are_counted(toy_models):
     pairs = [("the dog ☃", "der hund ☃ ☃"), ("", "leer"), ("the cat。" * 200, "katze")]
-    report = evaluate_robustness(toy_models[0], pairs, noise="none")
+    report = evaluate_robustness(toy_models[0], pairs, noise="none", raw=True)
     tokenizer = load_translator(toy_models[0]).codec.tokenizer
     for side, key in enumerate(["source_unk_rate", "target_unk_rate"]):
         ids = [i for pair in pairs[::2] for i in tokenizer.encode(pair[side], add_special_tokens=False)]

@@ -3,9 +3,9 @@
 import pytest
 
 from robust_mt.evaluation.conditions import Condition, EvalSet
-from robust_mt.evaluation.examples import find_examples, mark_edits
 from robust_mt.evaluation.scoring import Scores
-from robust_mt.evaluation.verdict import comparison_verdict
+from robust_mt.report.examples import find_examples, mark_edits
+from robust_mt.report.verdict import comparison_verdict
 from tests.toy import toy_pairs
 
 SOURCES, GOOD = map(list, zip(*toy_pairs(40, seed=6), strict=True))

@@ -8,6 +8,8 @@ from statistics import fmean
 from typing import Any
 
 from robust_mt.decoding.engine import engine_class
+from robust_mt.decoding.glossary import as_glossary
+from robust_mt.decoding.texts import load_decoder
 from robust_mt.errors import RobustMTError
 from robust_mt.evaluation import DEFAULT_NOISE, DEFAULT_RATIOS
 from robust_mt.evaluation.analyses import SAMPLE_SIZE
@@ -22,13 +24,13 @@ from robust_mt.evaluation.conditions import (
     read_test,
     read_tests,
 )
-from robust_mt.evaluation.examples import find_examples
-from robust_mt.evaluation.folder import Layout, check_folder
 from robust_mt.evaluation.metrics import ExtraMetric
-from robust_mt.evaluation.report import Report
 from robust_mt.evaluation.scoring import Scores
 from robust_mt.evaluation.signs import failure_signs, target_unknown_rate
 from robust_mt.noise.base import check_ratio
+from robust_mt.report.examples import find_examples
+from robust_mt.report.folder import Layout, check_folder
+from robust_mt.report.report import Report
 
 
 def as_list(value: Any) -> list[Any]:
@@ -76,6 +78,8 @@ def evaluate_robustness(
     ratios: float | Sequence[float] = DEFAULT_RATIOS,
     noisy: Any = None,
     twins: Sequence[tuple[Any, Any]] = (),
+    raw: bool = False,
+    glossary: Any = None,
     num_beams: int = 1,
     engine: str = "transformers",
     precision: str | None = None,
@@ -125,7 +129,14 @@ def evaluate_robustness(
     )
     for translator in translators:
         engine_class(engine).check_model(translator)
-    make_engine = partial(engine_class(engine), num_beams=num_beams, precision=precision)
+    make_engine = partial(
+        load_decoder,
+        raw=raw,
+        glossary=as_glossary(glossary, encoding),
+        num_beams=num_beams,
+        precision=precision,
+        engine=engine,
+    )
     first, *others = candidates = [
         Candidate(label, translator, isinstance(model, str | Path), make_engine)
         for label, translator, model in zip(labels, translators, given, strict=True)
@@ -157,6 +168,7 @@ def evaluate_robustness(
             "engine": engine,
             "engine_version": version(engine),
             "precision": {candidate.label: candidate.precision for candidate in candidates},
+            "raw": raw,
             "num_beams": num_beams,
             "seed": seed,
             "metrics": [metric.name for metric in extras],

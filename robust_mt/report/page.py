@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from robust_mt.evaluation import plots
 from robust_mt.evaluation.bootstrap import MIN_DIFFERENT
 from robust_mt.evaluation.labels import TITLES, condition_label, signed
-from robust_mt.evaluation.verdict import WHERE, judged_metrics, outcome
+from robust_mt.report import plots
+from robust_mt.report.verdict import WHERE, judged_metrics, outcome
 from robust_mt.text.languages import language_name
 
 Entry = dict[str, Any]

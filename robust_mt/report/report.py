@@ -2,16 +2,17 @@
 
 import json
 import math
+import shutil
 from pathlib import Path
 from typing import Any
 
 from robust_mt import __version__
-from robust_mt.evaluation.folder import GENERATOR, check_folder, write_outputs
 from robust_mt.evaluation.labels import TITLES, condition_label, signed
-from robust_mt.evaluation.page import render_page
-from robust_mt.evaluation.verdict import judge
 from robust_mt.files import write_text
 from robust_mt.layout import REPORT, REPORT_PAGE
+from robust_mt.report.folder import GENERATOR, check_folder, write_outputs
+from robust_mt.report.page import render_page
+from robust_mt.report.verdict import judge
 
 FORMAT_VERSION = 1
 
@@ -77,6 +78,22 @@ class Report:
     def __str__(self) -> str:
         cautions = (f"Note: {caution}" for caution in self.data["cautions"])
         return "\n".join([self.table(), "", self.verdict, *cautions])
+
+
+class SavedReport(Report):
+    """A finished run's report, read back. Its examples and translations stay in the files."""
+
+    def __init__(self, folder: Path, data: dict[str, Any]) -> None:
+        super().__init__(data, [], {})
+        self.folder = folder
+
+    def save(self, output_dir: str | Path) -> None:
+        if Path(output_dir).resolve() == self.folder.resolve():
+            return
+        check_folder(Path(output_dir), with_training=True)
+        shutil.copytree(self.folder / "outputs", Path(output_dir, "outputs"), dirs_exist_ok=True)
+        for name in (REPORT_PAGE, REPORT):
+            shutil.copy(self.folder / name, output_dir)
 
 
 def cell(row: dict[str, Any], name: str) -> str:

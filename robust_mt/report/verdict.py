@@ -152,7 +152,7 @@ def cautions(data: Entry) -> list[str]:
         total = sum(row["sentences"] for row in rows)
         if stopped := sum(row["hit_limit"] for row in rows):
             found.append(f"{model}: {stopped:,} of {total:,} outputs were stopped by the length limit.")
-        if split := sum(row["split"] for row in rows):
+        if data["settings"].get("raw", True) and (split := sum(row["split"] for row in rows)):
             found.append(
                 f"{model}: {split:,} of {total:,} inputs were too long, and were translated in parts."
             )

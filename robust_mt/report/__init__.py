@@ -1,0 +1,1 @@
+"""The report: the verdict, the page, the plots and their folder."""
