@@ -84,25 +84,6 @@ def outputs(name: str, model: str | Path, language: str, tests: dict, args: argp
     return json.loads(path.read_text())
 
 
-def kept_shares(model: str | Path, language: str, engine: str) -> dict[str, str]:
-    """How often a URL, a number, an emoji or a second sentence in the source is in the translation too."""
-    lines = read_corpus(str(files("robust_mt") / "demo" / "test.tsv"), columns="en,de").pairs["source"]
-    lines = [line for line in lines if not re.search(r"[.?!] ", line)][:50]
-    numbers = [str(1013 + 97 * n) for n in range(len(lines))]
-    probes = {
-        "URLs": ("{text} at {item}{mark}", [f"https://example.org/help?id={n}" for n in numbers]),
-        "numbers": ("{text} for {item} euros{mark}", numbers),
-        "emoji": ("{text} {item}{mark}", [chr(0x1F600 + n) for n in range(len(lines))]),
-        "second sentences": ("{text}{mark} Look at {item} please.", numbers),
-    }
-    translator, shares = load_translator(model, "en", language), {}
-    for kind, (form, items) in probes.items():
-        texts = [form.format(text=x[:-1], mark=x[-1], item=i) for x, i in zip(lines, items, strict=True)]
-        found = map(str.__contains__, translate_texts(translator, texts, engine=engine), items)
-        shares[kind] = f"{sum(found)}/{len(items)}"
-    return shares
-
-
 def print_table(systems: dict[str, dict], tests: dict, baseline: str) -> None:
     print(f"\nBLEU / chrF (p of the BLEU difference from {baseline}, by paired bootstrap)")
     order = [baseline, *(name for name in systems if name != baseline)]
@@ -138,8 +119,6 @@ def main() -> None:
         systems = {name: outputs(name, model, language, tests, args) for name, model in models.items()}
         for baseline in "original", next(iter(own)):
             print_table(systems, tests, baseline)
-        for name in "original", next(iter(own)):
-            print(f"Kept by {name}:", kept_shares(models[name], language, args.engine))
 
 
 if __name__ == "__main__":

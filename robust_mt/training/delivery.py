@@ -22,10 +22,8 @@ from robust_mt.training.stages import Orchestrator, Record
 def _outcome(records: list[Record], selection: Selection) -> str:
     final, metric = records[-1], METRIC_NAMES[selection.metric]
     if final["checkpoint"] is None:
-        return (
-            "No checkpoint beat the original on the validation set while keeping its clean score within "
-            f"{selection.margin:g} {metric}. The delivered model is the original, unchanged."
-        )
+        reasons = sorted({record.get("rejected", f"had no better {metric}") for record in records})
+        return f"Each checkpoint {' or '.join(reasons)}. The delivered model is the original, unchanged."
     chosen = next(record for record in records if record["checkpoint"] == final["checkpoint"])
     return (
         f"The delivered model is step {chosen['best_step']} of stage {chosen['stage']}, chosen by {metric}."

@@ -23,3 +23,16 @@ def test_oddities_go_to_both_sides_and_spare_urls_and_placeholders():
         assert all(kept in source and kept in target for kept in ("{Name}", "a.org/Help"))
     assert 120 < len({source.split()[1] for source in varied["source"]}) < 180
     assert 20 < sum("..." in target for target in varied["target"]) < 80
+
+
+def test_a_noun_that_german_capitalises_is_not_swapped_as_a_name():
+    forms = [
+        ("Hotel rooms are dear on day {n}.", "Im Hotel ist es an Tag {n} teuer."),
+        ("The hotel has {n} rooms.", "Das Hotel hat {n} Zimmer."),
+        ("We met Anna at Anna's party number {n}.", "Wir trafen Anna auf Annas Fest Nummer {n}."),
+    ]
+    sources, targets = zip(
+        *([text.format(n=n) for text in form] for form in forms for n in range(50)), strict=True
+    )
+    varied = add_oddities(Dataset.from_dict({"source": sources, "target": targets}), seed=0)
+    assert [target.rstrip(".") for target in varied["target"]] == [target.rstrip(".") for target in targets]

@@ -6,6 +6,7 @@ from robust_mt.decoding.ctranslate2 import CTranslate2Engine, convert  # noqa: E
 from robust_mt.errors import RobustMTError  # noqa: E402
 from robust_mt.evaluation import evaluate_robustness, translate_texts  # noqa: E402
 from robust_mt.models import load_translator  # noqa: E402
+from robust_mt.publish import export_model  # noqa: E402
 from tests.tiny import FAMILIES  # noqa: E402
 from tests.toy import toy_pairs  # noqa: E402
 
@@ -71,3 +72,14 @@ def test_the_report_names_the_engine(toy_models):
     assert fast.data["settings"]["engine"] == "ctranslate2"
     assert fast.data["settings"]["precision"] == {"fragile": "int8"}
     assert fast.scores[0]["chrf"] == pytest.approx(plain.scores[0]["chrf"], abs=3)
+
+
+@pytest.mark.parametrize("family", ["marian", "t5", "nllb"])
+def test_an_export_translates_as_its_model_does(half_trained, tmp_path, family):
+    translator = half_trained(family)
+    translator.save(tmp_path / "model")
+    export_model(tmp_path / "model", tmp_path / "export")
+    texts = [*TEXTS[:4], "the dog {name}. old cat 🙂"]
+    assert translate_texts(tmp_path / "export", texts, precision="fp32") == translate_texts(translator, texts)
+    with pytest.raises(RobustMTError, match="de"):
+        translate_texts(tmp_path / "export", texts, target_lang="fr")

@@ -132,7 +132,7 @@ def each_validation_example_is_scored_once(models, folder):
 
     with mock.patch.object(Engine, "translate", autospec=True, side_effect=Engine.translate) as spy:
         score = trainer.evaluate(valid)["eval_chrf"]
-    assert sorted(gather_object(spy.call_args.args[1])) == sorted(hybrid.sources + hybrid.noised, raw=True)
+    assert sorted(gather_object(spy.call_args.args[1])) == sorted(hybrid.sources + hybrid.noised)
     outputs = translate_texts(saved, hybrid.sources + hybrid.noised, raw=True)
     assert score == corpus_score("chrf", outputs, [hybrid.targets * 2], "de")
 

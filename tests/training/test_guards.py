@@ -1,0 +1,90 @@
+"""Safe selection with real decoding: a model that has lost a skill is not delivered, however well it scores."""
+
+import re
+from difflib import get_close_matches
+
+import pytest
+
+from robust_mt import load_translator, translate_texts
+from robust_mt.decoding.engine import Engine
+from robust_mt.decoding.sampling import Sampler
+from robust_mt.evaluation.checks.suite import CheckSuite
+from tests.toy import WORDS, toy_pairs
+from tests.training.runs import DEFAULT, on, run
+
+pytestmark = pytest.mark.usefixtures("no_report")
+
+SAFE = DEFAULT | {"selection": "safe", "metric_for_best_model": "chrf", "num_stages": 1, "stage_steps": 2}
+SAFE |= {"rehearsal": 0, "focus": False, "max_valid_pairs": 40}
+
+
+def word_for_word(text):
+    return re.sub(r"(?<![^ ])[A-Za-z]+(?=[.:]?(?: |$))", lambda w: WORDS.get(w[0].lower(), w[0]), text)
+
+
+DAMAGE = {
+    "none": lambda text: text,
+    "placeholder": lambda text: re.sub(r"\S*[%{$]\S*", "", text),
+    "dropped_sentences": lambda text: text.split(". ")[0],
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_checkpoint_that_fails_a_check_is_not_selected(marian, tmp_path, monkeypatch, caplog, damage):
+    """Training lifts the score in each case: the original has the wrong word for a dog."""
+    trained = []
+
+    def translate(engine, texts, *_, **__):
+        outputs = map(word_for_word, texts)
+        outputs = (
+            map(DAMAGE[damage], outputs) if trained else (text.replace("hund", "wolf") for text in outputs)
+        )
+        return [engine.join([])._replace(text=text) for text in outputs]
+
+    monkeypatch.setattr(Engine, "translate", translate)
+    caplog.set_level("INFO")
+    begin = on("train_begin", lambda *_, **__: trained.append(True))
+    summary = run(marian, tmp_path, toy_pairs(600), callbacks=[begin], **SAFE).summary
+    last = summary["stages"][0]["history"][-1]
+    assert last["eval_score"] > summary["original_scores"]["eval_score"]
+    assert (summary["delivered"] == "original") == (damage != "none")
+    if damage != "none":
+        assert damage in caplog.text and "failed a check" in summary["outcome"]
+
+
+@pytest.mark.parametrize("words_lost, is_delivered", [(False, True), (True, False)])
+def test_without_references_a_worse_clean_translation_is_still_noticed(
+    marian, tmp_path, monkeypatch, words_lost, is_delivered
+):
+    """The original stumbles on noise. The trained model does not, but may have lost a word of the 24."""
+    trained, sources = [], [source for source, _ in toy_pairs(400, seed=5)]
+
+    def translate(engine, texts, *_, **__):
+        if trained:
+            texts = (" ".join(get_close_matches(word, WORDS, 1, 0)[0] for word in t.split()) for t in texts)
+        outputs = (
+            word_for_word(t).replace("schnell", "xx" if trained and words_lost else "schnell") for t in texts
+        )
+        return [engine.join([])._replace(text=text) for text in outputs]
+
+    monkeypatch.setattr(Engine, "translate", translate)
+    monkeypatch.setattr(CheckSuite, "failed", lambda *_: [])
+    begin = on("train_begin", lambda *_, **__: trained.append(True))
+    summary = run(marian, tmp_path, [sources], callbacks=[begin], noise="typos", **SAFE).summary
+    last = summary["stages"][0]["history"][-1]
+    assert last["eval_noised"] > summary["original_scores"]["eval_noised"] and last["eval_clean"] > 85
+    assert (summary["delivered"] != "original") == is_delivered
+
+
+def test_samples_vary_with_the_seed_alone(half_trained):
+    translator, texts = half_trained("marian"), [source for source, _ in toy_pairs(12)]
+    first, again, other = ([t.text for t in Sampler(translator, seed).translate(texts)] for seed in (0, 0, 1))
+    assert first == again and other != first != translate_texts(translator, texts, raw=True)
+
+
+def test_a_sure_model_samples_its_best_guess(toy_models):
+    translator, texts = load_translator(toy_models[0]), [source for source, _ in toy_pairs(20)]
+    pairs = zip(
+        Sampler(translator, 0).translate(texts), translate_texts(translator, texts, raw=True), strict=True
+    )
+    assert sum(sample.text == best for sample, best in pairs) >= 15
