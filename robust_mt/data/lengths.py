@@ -51,6 +51,8 @@ def byte_lengths(pairs: Dataset, name: str) -> NDArray[np.int32]:
 
 def where(pairs: Dataset, wanted: NDArray[np.bool_]) -> Dataset:
     """`select` by a mask, without making a Python object of every row's number."""
+    if wanted.all():
+        return pairs
     rows = np.arange(len(pairs.data), dtype=np.uint64)[table_rows(pairs)][wanted]
     fingerprint = Hasher.hash_bytes([pairs._fingerprint.encode(), np.packbits(wanted).tobytes()])
     indices = InMemoryTable.from_arrays([pa.array(rows)], names=["indices"])

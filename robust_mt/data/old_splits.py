@@ -3,6 +3,7 @@
 It must resume on the pairs that it began with: any other held-out set would hold text that it has trained on.
 """
 
+import logging
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -13,6 +14,8 @@ from robust_mt.corpus.reading import Corpus
 from robust_mt.data.lengths import read_texts, where
 from robust_mt.data.splits import FEWEST_REPORT_PAIRS, Splits, sample_rows
 from robust_mt.layout import HELD_OUT, SELECTED_ON
+
+logger = logging.getLogger(__name__)
 
 
 def _without(corpora: list[Corpus], texts: Iterable[str], column: str = "source") -> list[Corpus]:
@@ -42,7 +45,9 @@ def old_split(
     train: list[Corpus], valid: Corpus | None, tests: list[Corpus], valid_pairs: int, seed: int
 ) -> Splits:
     wanted = valid_pairs if tests else 2 * max(valid_pairs, FEWEST_REPORT_PAIRS)
-    train = _untested(train, tests) or train
+    if not (untested := _untested(train, tests)):
+        logger.warning("This run has trained on its test text, so its report shows no real gain. Start anew.")
+    train = untested or train
     if given := _untested([valid] if valid else [], tests):
         pool = _distinct(sample_rows(given[0].pairs, wanted, seed))
     else:

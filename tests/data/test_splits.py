@@ -126,3 +126,54 @@ def test_a_repetitive_corpus_keeps_most_of_its_pairs():
 def test_one_pair_is_too_few():
     with pytest.raises(RobustMTError, match="--valid"):
         split([corpus([1])], None, [], 50, seed=0)
+
+
+TWINS = [
+    (
+        "I don't know if people are coming to the party tomorrow.",
+        "i dont kno if ppl are coming to the party tmrw",
+    ),
+    ("Could you please send me the tracking number again?", "could u pls send me the tracking number again"),
+    ("Talk to you later, everyone!", "ttyl y'all"),
+    (
+        "That was probably the best concert of my whole life.",
+        "that was prolly the best concert of my whole lyf",
+    ),
+    (
+        "Нам надо сегодня обязательно купить что-нибудь на ужин.",
+        "нам надо седня обязательно купить че-нить на ужин",
+    ),
+]
+
+
+@pytest.mark.parametrize("bare", ["train", "test"])
+def test_respelled_twins_are_found_where_one_side_has_no_references(bare):
+    clean, typed = ([(twin[side], f"Satz {n}") for n, twin in enumerate(TWINS)] for side in (0, 1))
+    sets = {"train": clean + toy_pairs(40), "test": typed}
+    sets[bare] = [source for source, _ in sets[bare]]
+    splits = split([read_corpus(sets["train"])], corpus([1]), [read_corpus(sets["test"])], 50, seed=0)
+    left = set(splits.train[0].pairs["source"])
+    assert left.isdisjoint(source for source, _ in clean) and len(left) >= 37
+
+
+def test_a_sentence_of_a_longer_test_text_is_not_trained_on():
+    post = " ".join(clean for clean, _ in TWINS)
+    train = read_corpus(["Could you please send me the tracking number again?", "Could you call me?"])
+    splits = split([train], corpus([1]), [read_corpus([post])], 50, seed=0)
+    assert splits.train[0].pairs["source"][:] == ["Could you call me?"]
+
+
+def test_similar_sources_with_their_own_references_do_not_overlap():
+    form = "Cotton shirt with long sleeves, size {}"
+    splits = split([corpus(range(50), form)], corpus([99]), [corpus([77], form)], 50, seed=0)
+    assert len(splits.train[0].pairs) == 50
+
+
+def test_real_normalised_text_leaves_training_and_other_text_stays(corpora):
+    twins, other, test = (
+        read_corpus(corpora / name) for name in ("rocs-dev/norm.en", "reddit/train.en", "rocs-dev/raw.en")
+    )
+    *left, kept = split([twins, other], corpus([1]), [test], 50, seed=0).train
+    sizes = sum(len(part.pairs) for part in left), len(kept.pairs)
+    print(f"Left: {sizes[0]} of {len(twins.pairs)} twins, {sizes[1]} of {len(other.pairs)} other lines")
+    assert sizes[0] < 0.03 * len(twins.pairs) and sizes[1] > 0.998 * len(other.pairs)

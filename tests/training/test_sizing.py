@@ -68,6 +68,11 @@ def test_the_old_splits_are_those_of_the_first_release():
     assert len(splits.train[0].pairs) == 54
 
 
+def test_an_old_run_on_its_test_text_is_told_so(caplog):
+    corpus = read_corpus(toy_pairs(60))
+    assert old_split([corpus], None, [corpus], 50, seed=42).train and "no real gain" in caplog.text
+
+
 def test_a_run_begun_before_the_audit_resumes_on_its_own_pairs(marian, tmp_path, monkeypatch, no_report):
     def leave(**_):
         raise KeyboardInterrupt
