@@ -19,6 +19,8 @@ EXPANSION |= dict.fromkeys(("es", "it", "pt", "nl", "ca", "ru", "pl", "hu", "fi"
 EXPANSION |= {"ar": 0.85, "he": 0.8, "am": 0.65}
 
 _words = regex.compile(r"[\p{L}\p{M}]+").findall
+_tokens = regex.compile(r"[A-Za-z0-9_]+|\S").finditer
+_inside_token = regex.compile(r"(?<=[A-Za-z0-9])[A-Za-z0-9]").match
 _DENSE = [
     (regex.compile(r"\p{Han}").findall, 2.0),
     (regex.compile(r"[\p{Hangul}\p{Kana}\p{Hira}]").findall, 0.8),
@@ -71,15 +73,19 @@ def runs_long(source: str, output: str, source_lang: str, target_lang: str) -> b
 def lost_spans(source: str, output: str) -> list[Span]:
     """The source's protected spans that the output does not have exactly as often as the source does."""
     spans = protected_spans(source)
-    lost = {text for text in {span.text for span in spans} if _count(text, output) != _count(text, source)}
-    return [span for span in spans if span.text in lost]
+    texts = {span.text for span in spans}
+    before, after = _occurrences(texts, source), _occurrences(texts, output)
+    return [span for span in spans if before[span.text] != after[span.text]]
 
 
-def _count(span: str, text: str) -> int:
-    """Order 4471 has not come through as 44710."""
-    before = r"(?<![A-Za-z0-9])" * span[0].isalnum()
-    after = r"(?![A-Za-z0-9])" * span[-1].isalnum()
-    return len(regex.findall(before + regex.escape(span) + after, text))
+def _occurrences(spans: set[str], text: str) -> Counter[str]:
+    """Count them all in one pass. Order 4471 has not come through as 44710."""
+    sizes: dict[str, set[int]] = {}
+    for span in spans:
+        sizes.setdefault(next(_tokens(span))[0], set()).add(len(span))
+    places = ((t.start(), t.start() + size) for t in _tokens(text) for size in sizes.get(t[0], ()))
+    whole = (text[start:end] for start, end in places if end <= len(text) and not _inside_token(text, end))
+    return Counter(found for found in whole if found in spans)
 
 
 def _figures(text: str) -> list[str]:

@@ -9,6 +9,9 @@ import sentencex
 from robust_mt.text.languages import base_language, is_unspaced_language
 from robust_mt.text.spans import Span, between, protected_spans
 
+# No model takes a longer sentence. Measuring one again after each cut would take more than linear time.
+LONGEST_PART = 8000
+
 # sentencex keeps a quotation or an aside whole, but a model drops its second sentence like any other.
 _ENCLOSING = regex.compile(r"""["“”„«»()\[\]「」『』]|(?<!\w)['‘]|['’](?!\w)""")
 # Ends that it passes over: people go on in lower case, and it takes `no.` for an abbreviation.
@@ -79,6 +82,10 @@ def count_sentences(text: str, language: str) -> int:
 def halve(text: str) -> list[str]:
     """Cut near the middle, at the best kind of boundary that the middle half of the text has."""
     middle, reach = len(text) // 2, len(text) // 4
+    if len(text) > LONGEST_PART:
+        start = middle - LONGEST_PART // 2
+        cut = start + len(halve(text[start : start + LONGEST_PART])[0])
+        return [text[:cut], text[cut:]]
     for boundary in _BOUNDARIES:
         ends = (match.end() for match in boundary.finditer(text))
         if near := [end for end in ends if abs(end - middle) <= reach]:
@@ -92,7 +99,7 @@ def split_text(text: str, language: str, fits: Callable[[str], bool]) -> list[st
     parts, pending = [], split_sentences(text, language)[::-1]
     while pending:
         part = pending.pop().strip()
-        if len(part) > 1 and not fits(part):
+        if len(part) > LONGEST_PART or (len(part) > 1 and not fits(part)):
             pending += halve(part)[::-1]
         elif part:
             parts.append(part)

@@ -24,6 +24,12 @@ def test_a_span_that_is_missing_changed_or_doubled_is_lost(output):
     assert lost_spans("order AB-4471", "der AB-4471-Auftrag") == []
 
 
+def test_spans_that_begin_alike_are_counted_apart():
+    spans = [f"@user{n}" for n in range(300)] + ["a_" * 3000 + "a", "example.org", "example.org/help"]
+    assert lost_spans(" ".join(spans), " ".join(spans[::-1])) == []
+    assert [span.text for span in lost_spans(" ".join(spans), " ".join(spans[:3] + spans[4:]))] == ["@user3"]
+
+
 def test_length_is_compared_across_scripts():
     source = "I ordered a lamp last week, and it arrived broken."
     assert not stops_short(source, "我上周订了一盏灯，送到时已经坏了。", "en", "zh")

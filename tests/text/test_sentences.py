@@ -1,6 +1,6 @@
 import pytest
 
-from robust_mt.text.sentences import count_sentences, split_sentences
+from robust_mt.text.sentences import count_sentences, split_sentences, split_text
 
 
 @pytest.mark.parametrize(
@@ -32,3 +32,10 @@ def test_other_scripts_and_languages_have_their_own_ends():
 
 def test_a_trailing_emoji_or_link_is_no_sentence():
     assert count_sentences("Look at this! 😡 https://example.org", "en") == 1
+
+
+def test_an_endless_sentence_is_cut_at_words_and_never_measured_whole():
+    text, measured = "so it goes on " * 3000, []
+    parts = split_text(text, "en", lambda part: measured.append(len(part)) or len(part) < 500)
+    assert " ".join(parts) == text.strip() and max(map(len, parts)) < 500
+    assert sum(measured) < 6 * len(text)
