@@ -74,8 +74,8 @@ def list_evidence(
         if isinstance(found := built_in(name, language), Lexicon)
     }
     # A variant counts for one list, and not at all if it is a word of some clean phrase.
-    taken = {word for each in lists.values() for p in each.entries for word in split_letters(fold(p))[1::2]}
-    taken.update(ORDINARY.split())
+    phrases = " ".join(phrase for each in lists.values() for phrase in each.entries)
+    taken = {*split_letters(fold(phrases, language))[1::2], *ORDINARY.split()}
     for name in filter(lists.__contains__, TELLING_LISTS):
         lexicon = lists[name]
         clean = Counter(phrase for line in lines for _, _, phrase in lexicon.find(line))

@@ -14,12 +14,12 @@ from robust_mt.noise.base import Noise
 from robust_mt.noise.evidence import Evidence, list_evidence, slip_evidence, surface_evidence
 from robust_mt.noise.loading import writer_noise
 from robust_mt.noise.profile import PRESETS, Habit, Profile, read_profile
-from robust_mt.noise.protect import mask
-from robust_mt.noise.rewriting import Lexicon
+from robust_mt.noise.rewriting import Lexicon, mask
 from robust_mt.noise.wordlists import as_lexicon
 from robust_mt.noise.writer import WriterNoise, scale
+from robust_mt.text.case import capitalise
 from robust_mt.text.languages import base_language
-from robust_mt.text.scripts import capitalise, split_words
+from robust_mt.text.scripts import split_words
 
 logger = logging.getLogger(__name__)
 
@@ -60,7 +60,7 @@ def fit_noise(
     profile = Profile({key: habit for key, habit in habits.items() if habit.writers}, spread=0.3)
     ratio = _changed_share(WriterNoise(name, profile, language, None), sample)
     profile = replace(profile, ratio=ratio, summary=f"fitted to {len(sample)} lines")
-    return writer_noise(name, profile, language, as_lexicon(lexicon))
+    return writer_noise(name, profile, language, as_lexicon(lexicon, language))
 
 
 def _fit_habit(name: str, usual: dict[str, Habit], evidence: dict[str, Evidence]) -> Habit:
@@ -80,11 +80,11 @@ def _fit_habit(name: str, usual: dict[str, Habit], evidence: dict[str, Evidence]
     return Habit(round(min(writers, 1), 3), round(rate, 3), habit.trait)
 
 
-def _changed_share(noise: Noise, sample: Sequence[str]) -> float:
+def _changed_share(noise: WriterNoise, sample: Sequence[str]) -> float:
     """The share of words that the noise changes in the sample, once that has its capitals and stops back."""
     changed = total = 0
     for line in sample[:1000]:
-        clean = capitalise(line) + "." * line[-1].isalnum()
+        clean = capitalise(line, noise.language) + "." * line[-1].isalnum()
         before, after = (Counter(split_words(text)[1::2]) for text in (clean, noise(clean)))
         changed += (before - after).total()
         total += before.total()

@@ -13,8 +13,7 @@ from robust_mt.noise.base import Mixture, Noise, warn_once
 from robust_mt.noise.operations import OPERATIONS, Operation
 from robust_mt.noise.paper import EDITS, PaperNoise, common_words
 from robust_mt.noise.profile import PRESETS, Habit, Profile, read_profile
-from robust_mt.noise.rewriting import Lexicon
-from robust_mt.noise.spelling import EachWord, WordFunction
+from robust_mt.noise.rewriting import EachWord, Lexicon, WordFunction
 from robust_mt.noise.wordlists import as_lexicon, listed_languages
 from robust_mt.noise.writer import WriterNoise
 from robust_mt.text.languages import base_language
@@ -43,7 +42,7 @@ def load_noise(
         return spec
     weights = _weights(spec)
     language = base_language(language) if language else None
-    lexicon = as_lexicon(lexicon)
+    lexicon = as_lexicon(lexicon, language)
     replaces = any("replace" in PAPER.get(part, ()) for part in weights)
     words = common_words(vocabulary) if replaces and vocabulary is not None else []
     parts = [_load_part(part, language, lexicon, words) for part in weights]

@@ -1,22 +1,17 @@
 """Every operation by name, in the order in which a writer's are applied."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
-from random import Random
+from typing import NamedTuple
 
 from robust_mt.noise import spelling, surface
-from robust_mt.noise.spelling import EachWord
+from robust_mt.noise.rewriting import Change, EachWord
+from robust_mt.noise.spelling import in_words
 from robust_mt.noise.wordlists import built_in
 
-# (text, chance at each place where it applies, generator) -> text
-Change = Callable[[str, float, Random], str]
 
-
-@dataclass(frozen=True)
-class Operation:
+class Operation(NamedTuple):
     summary: str
-    change: Change | None = None  # None: it comes from the language's list of the same name.
+    change: Change | None = None  # None: it is made for each language, most often from a list of that name.
 
 
 # Lists come first, while their phrases are still spelt as listed. Case comes last, since the rules for
@@ -42,14 +37,14 @@ OPERATIONS = {
     "ending": Operation("going → goin"),
     "phonetic": Operation("spelling by ear: phone → fone"),
     "filler": Operation("um and uh, as in speech"),
-    "repeat": Operation("the → the the", EachWord(spelling.repeat)),
+    "repeat": Operation("the → the the"),
     "truncation": Operation("restaurant → restaur", EachWord(spelling.truncation)),
     "dropped-vowels": Operation("friend → frnd", EachWord(spelling.dropped_vowels)),
-    "elongation": Operation("long → looong", EachWord(spelling.elongation)),
+    "elongation": Operation("long → looong", in_words(spelling.elongation, 2)),
     "keyboard": Operation("a neighbouring key, on the language's layout"),
-    "transposition": Operation("from → form", EachWord(spelling.transposition)),
-    "dropped-letter": Operation("which → whch", EachWord(spelling.dropped_letter)),
-    "doubled-letter": Operation("which → whiich", EachWord(spelling.doubled_letter)),
+    "transposition": Operation("from → form", in_words(spelling.transposition, 3)),
+    "dropped-letter": Operation("which → whch", in_words(spelling.dropped_letter, 4)),
+    "doubled-letter": Operation("which → whiich", in_words(spelling.doubled_letter, 3)),
     "character": Operation("slips in Chinese, Japanese and Thai", spelling.characters),
     "accents": Operation("déjà → deja", surface.accents),
     "shapes": Operation("as a scanner errs: modern → rnodern"),
@@ -79,7 +74,7 @@ OPERATIONS = {
     "space-before": Operation("why? → why ?", surface.space_before),
     "no-space-after": Operation("yes, please → yes,please", surface.no_space_after),
     "join": Operation("of the → ofthe", surface.join_words),
-    "split": Operation("because → be cause", EachWord(spelling.split_word)),
+    "split": Operation("because → be cause", in_words(spelling.split_word, 5)),
     "extra-spaces": Operation("a space too many", surface.extra_spaces),
 }
 
@@ -87,5 +82,7 @@ OPERATIONS = {
 def change_for(name: str, language: str | None) -> Change | None:
     """An operation as it works in a language, or None if it needs a list that the language lacks."""
     if name == "keyboard":
-        return EachWord(partial(spelling.keyboard, spelling.neighbouring_keys(language)))
+        return in_words(partial(spelling.keyboard, language), 2)
+    if name == "repeat":
+        return EachWord(partial(spelling.repeat, language))
     return OPERATIONS[name].change or built_in(name, language)

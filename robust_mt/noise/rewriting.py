@@ -1,18 +1,52 @@
-"""Two ways to find places in a text and rewrite some of them: by phrase and by pattern."""
+"""Ways to find places in a text and rewrite some of them: by word, by pattern and by phrase."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from random import Random
 
 import regex
 
-from robust_mt.text.scripts import capitalise, is_unspaced, split_letters
+from robust_mt.text.case import capitalise, lower
+from robust_mt.text.scripts import is_unspaced, split_letters
+from robust_mt.text.spans import between, find_spans
 
+# Stands for a protected span while a text is noised. No operation adds, moves or removes one.
+MASK = "\0"
+# (text, chance at each place where it applies, generator, language) -> text
+Change = Callable[[str, float, Random, str | None], str]
+WordFunction = Callable[[str, Random], str]
 Edit = tuple[int, int, str]
+# The variants of each phrase or pattern, with their weights.
+Weights = Mapping[str, Mapping[str, float]]
 
 _SENTENCE_START = regex.compile(r"(?<=(?:^|[.!?:])[\s\"“„«(]{0,4})").match
 # The "can" of "can't" is no word of its own, but the "mother" of "mother's" is.
 _WORD_GOES_ON = re.compile(r"[^\W_]|[\u0300-\u036f]|'(?!s\b)[^\W\d_]").match
+
+
+def mask(text: str) -> tuple[str, list[str]]:
+    """Hide protected spans and numbers from the noise, or a model would learn to invent them."""
+    spans = find_spans(text)
+    return MASK.join(between(text, spans)) if spans else text, [span.text for span in spans]
+
+
+def unmask(text: str, spans: list[str]) -> str:
+    return "".join(piece + span for piece, span in zip(text.split(MASK), [*spans, ""], strict=True))
+
+
+@dataclass(frozen=True)
+class EachWord:
+    """Passes some of the words through a function."""
+
+    change: WordFunction
+
+    def __call__(self, text: str, rate: float, rng: Random, language: str | None) -> str:
+        pieces = split_letters(text)
+        for index in range(1, len(pieces), 2):
+            if rng.random() < rate:
+                pieces[index] = self.change(pieces[index], rng).replace(MASK, "")
+        return "".join(pieces)
 
 
 class Variants:
@@ -43,11 +77,11 @@ def splice(text: str, edits: Iterable[Edit]) -> str:
 class Rules:
     """Regular expressions and their variants. A `consistent` writer keeps to one variant in a text."""
 
-    def __init__(self, rules: Mapping[str, Mapping[str, float]], consistent: bool = False) -> None:
+    def __init__(self, rules: Weights, consistent: bool = False) -> None:
         self.rules = [(regex.compile(pattern), Variants(variants)) for pattern, variants in rules.items()]
         self.consistent = consistent
 
-    def __call__(self, text: str, rate: float, rng: Random) -> str:
+    def __call__(self, text: str, rate: float, rng: Random, language: str | None) -> str:
         edits = []
         for pattern, variants in self.rules:
             new = None
@@ -58,15 +92,15 @@ class Rules:
                     start, end = match.span()
                     if not new and text[start].isupper():
                         # The first word of a sentence has gone, and the next takes its capital.
-                        edits.append((start, end + 1, text[end : end + 1].upper()))
+                        edits.append((start, end + 1, capitalise(text[end : end + 1], language)))
                     else:
                         edits.append((start, end, match.expand(new) if "\\" in new else new))
         return splice(text, sorted(edits)) if edits else text
 
 
-def fold(text: str) -> str:
-    """Lower case with straight apostrophes, at the same offsets: only İ would grow in lower case."""
-    return text.replace("İ", "I").lower().replace("’", "'")
+def fold(text: str, language: str | None) -> str:
+    """Lower case with straight apostrophes, at the same offsets."""
+    return lower(text.replace("I\u0307", "i\u0307"), language).replace("’", "'")
 
 
 class Lexicon:
@@ -75,29 +109,31 @@ class Lexicon:
     With `spare_names`, an entry such as "will" or "us" leaves "Will" and "US" alone inside a sentence.
     """
 
-    def __init__(self, entries: Mapping[str, Mapping[str, float]], spare_names: bool = False) -> None:
+    def __init__(self, entries: Weights, language: str | None = None, spare_names: bool = False) -> None:
         self.entries = {phrase: Variants(variants) for phrase, variants in entries.items()}
-        self.spare_names = spare_names
-        # First word -> (folded phrase, where that word starts in it, phrase), longest first.
-        self._index: dict[str, list[tuple[str, int, str]]] = {}
-        for phrase in sorted(entries, key=len, reverse=True):
-            lead, first, *_ = split_letters(fold(phrase))
-            self._index.setdefault(first, []).append((fold(phrase), len(lead), phrase))
+        self.language, self.spare_names = language, spare_names
+        self._phrases = {fold(phrase, language): phrase for phrase in reversed(list(entries))}
+        # First word -> (length, that word's offset), longest first. Any number of phrases share few of these.
+        shapes: dict[str, set[tuple[int, int]]] = {}
+        for key in self._phrases:
+            lead, first, *_ = split_letters(key)
+            shapes.setdefault(first, set()).add((len(key), len(lead)))
+        self._shapes = {first: sorted(found, reverse=True) for first, found in shapes.items()}
 
     def find(self, text: str) -> Iterator[tuple[int, int, str]]:
         """The longest listed phrase at each word: start, end, and the phrase as listed."""
-        folded = fold(text)
+        folded = fold(text, self.language)
         position = 0
         for piece in split_letters(folded):
-            for key, lead, phrase in self._index.get(piece, ()):
-                if folded.startswith(key, start := position - lead) and start >= 0:
-                    end = start + len(key)
-                    if not _WORD_GOES_ON(folded, end) or is_unspaced(folded[end - 1 : end + 1]):
-                        yield start, end, phrase
-                        break
+            for size, lead in self._shapes.get(piece, ()):
+                start, end = position - lead, position - lead + size
+                phrase = self._phrases.get(folded[start:end]) if start >= 0 and end <= len(folded) else None
+                if phrase and (not _WORD_GOES_ON(folded, end) or is_unspaced(folded[end - 1 : end + 1])):
+                    yield start, end, phrase
+                    break
             position += len(piece)
 
-    def __call__(self, text: str, rate: float, rng: Random) -> str:
+    def __call__(self, text: str, rate: float, rng: Random, language: str | None) -> str:
         edits = []
         chosen: dict[str, str | None] = {}
         for start, end, phrase in self.find(text):
@@ -112,6 +148,6 @@ class Lexicon:
                 if self.spare_names and phrase.islower() and " " not in old and (old.isupper() or not opens):
                     continue
                 if opens or phrase[0].islower():
-                    new = capitalise(new)
+                    new = capitalise(new, language)
             edits.append((start, end, new))
         return splice(text, edits) if edits else text

@@ -1,16 +1,17 @@
-"""Slips inside a word. Each function takes a word and a generator, and may return the word as it is."""
+"""Slips inside a word. Most spare its first letter, which people seldom get wrong."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from random import Random
 
 import regex
 
-from robust_mt.noise.protect import MASK
-from robust_mt.text.scripts import UNSPACED, graphemes, is_unspaced, split_letters
+from robust_mt.noise.rewriting import EachWord
+from robust_mt.text.case import lower, upper
+from robust_mt.text.scripts import UNSPACED, graphemes, is_unspaced
 
-WordFunction = Callable[[str, Random], str]
+# Changes a word's letters in place.
+Slip = Callable[[list[str], Random], None]
 
 VOWELS = frozenset("aeiouäöüàâéèêáíóúаеиоуыэюяαεηιουω")
 
@@ -19,6 +20,7 @@ QWERTZ = ("qwertzuiop", "asdfghjkl", "yxcvbnm")
 LATIN_LAYOUTS = {
     "de": ("qwertzuiopü", "asdfghjklöä", "yxcvbnm"),
     "fr": ("azertyuiop", "qsdfghjklm", "wxcvbn"),
+    "tr": ("qwertyuıopğü", "asdfghjklşi", "zxcvbnmöç"),
     **dict.fromkeys(["bs", "cs", "hr", "hu", "sk", "sl"], QWERTZ),
 }
 OTHER_LAYOUTS = [
@@ -29,18 +31,14 @@ OTHER_LAYOUTS = [
 ]
 
 
-@dataclass(frozen=True)
-class EachWord:
-    """Passes each word through a function, with the chance `rate`."""
+def in_words(slip: Slip, fewest_letters: int) -> EachWord:
+    return EachWord(partial(_slipped, slip, fewest_letters))
 
-    change: WordFunction
 
-    def __call__(self, text: str, rate: float, rng: Random) -> str:
-        pieces = split_letters(text)
-        for index in range(1, len(pieces), 2):
-            if rng.random() < rate:
-                pieces[index] = self.change(pieces[index], rng).replace(MASK, "")
-        return "".join(pieces)
+def _slipped(slip: Slip, fewest_letters: int, word: str, rng: Random) -> str:
+    if len(letters := graphemes(word)) >= fewest_letters:
+        slip(letters, rng)
+    return "".join(letters)
 
 
 @cache
@@ -56,46 +54,35 @@ def neighbouring_keys(language: str | None) -> dict[str, str]:
     return near
 
 
-def _inner(letters: list[str], rng: Random, spare_end: int = 0) -> int:
-    """A place after the first letter, which people seldom get wrong."""
-    return rng.randrange(1, len(letters) - spare_end)
-
-
-def keyboard(near: dict[str, str], word: str, rng: Random) -> str:
-    letters = graphemes(word)
-    if len(letters) < 2:
-        return word
-    at = _inner(letters, rng) if rng.random() < 0.9 else 0
+def keyboard(language: str | None, letters: list[str], rng: Random) -> None:
+    at = rng.randrange(1, len(letters)) if rng.random() < 0.9 else 0
     old = letters[at]
-    if keys := near.get(old.lower()):
-        key = rng.choice(keys).upper() if old.isupper() else rng.choice(keys)
+    if keys := neighbouring_keys(language).get(lower(old, language)):
+        key = upper(rng.choice(keys), language) if old.isupper() else rng.choice(keys)
         letters[at] = rng.choice([key, key, key, key, old + key, key + old])
-    return "".join(letters)
 
 
-def transposition(word: str, rng: Random) -> str:
-    letters = graphemes(word)
-    if len(letters) < 3:
-        return word
-    at = _inner(letters, rng, spare_end=1)
+def transposition(letters: list[str], rng: Random) -> None:
+    at = rng.randrange(1, len(letters) - 1)
     letters[at], letters[at + 1] = letters[at + 1], letters[at]
-    return "".join(letters)
 
 
-def dropped_letter(word: str, rng: Random) -> str:
-    letters = graphemes(word)
-    if len(letters) < 4:
-        return word
-    del letters[_inner(letters, rng)]
-    return "".join(letters)
+def dropped_letter(letters: list[str], rng: Random) -> None:
+    del letters[rng.randrange(1, len(letters))]
 
 
-def doubled_letter(word: str, rng: Random) -> str:
-    letters = graphemes(word)
-    if len(letters) < 3:
-        return word
-    letters[_inner(letters, rng)] *= 2
-    return "".join(letters)
+def doubled_letter(letters: list[str], rng: Random) -> None:
+    letters[rng.randrange(1, len(letters))] *= 2
+
+
+def elongation(letters: list[str], rng: Random) -> None:
+    vowels = [at for at, letter in enumerate(letters) if letter in VOWELS]
+    at = rng.choice(vowels) if vowels and rng.random() < 0.45 else -1
+    letters[at] *= rng.choice([2, 3, 3, 3, 4, 4, 5, 7])
+
+
+def split_word(letters: list[str], rng: Random) -> None:
+    letters.insert(rng.randrange(2, len(letters) - 1), " ")
 
 
 def dropped_vowels(word: str, rng: Random) -> str:
@@ -106,16 +93,6 @@ def dropped_vowels(word: str, rng: Random) -> str:
     return first + "".join(kept) if len(kept) >= 2 and word.islower() else word
 
 
-def elongation(word: str, rng: Random) -> str:
-    letters = graphemes(word)
-    if len(letters) < 2:
-        return word
-    vowels = [at for at, letter in enumerate(letters) if letter in VOWELS]
-    at = rng.choice(vowels) if vowels and rng.random() < 0.45 else -1
-    letters[at] *= rng.choice([2, 3, 3, 3, 4, 4, 5, 7])
-    return "".join(letters)
-
-
 def truncation(word: str, rng: Random) -> str:
     """Cut a long word after a consonant, as "prob" and "esp" were made."""
     letters = graphemes(word)
@@ -123,19 +100,11 @@ def truncation(word: str, rng: Random) -> str:
     return "".join(letters[: rng.choice(cuts)]) if cuts and len(letters) >= 8 and word.islower() else word
 
 
-def split_word(word: str, rng: Random) -> str:
-    letters = graphemes(word)
-    if len(letters) < 5:
-        return word
-    letters.insert(rng.randrange(2, len(letters) - 1), " ")
-    return "".join(letters)
-
-
-def repeat(word: str, rng: Random) -> str:
+def repeat(language: str | None, word: str, rng: Random) -> str:
     if is_unspaced(word):
         return word * 2
     # A lone letter may be the end of "it's".
-    return f"{word} {word.lower() if word.istitle() else word}" if len(word) > 1 else word
+    return f"{word} {lower(word, language) if word.istitle() else word}" if len(word) > 1 else word
 
 
 _UNSPACED_LETTER = regex.compile(rf"[\p{{L}}&&[{UNSPACED}]]\p{{M}}*", regex.V1)
@@ -144,7 +113,7 @@ _OTHER_KANA |= {katakana: hiragana for hiragana, katakana in _OTHER_KANA.items()
 _NO_THAI_TONES = dict.fromkeys(range(0x0E47, 0x0E4D))
 
 
-def characters(text: str, rate: float, rng: Random) -> str:
+def characters(text: str, rate: float, rng: Random, language: str | None) -> str:
     """Slips in scripts without spaces: a character is lost, doubled, or loses its tone or kind of kana."""
 
     def slip(found: regex.Match[str]) -> str:

@@ -8,7 +8,8 @@ from random import Random
 import regex
 
 from robust_mt.noise.rewriting import Rules
-from robust_mt.text.scripts import UNSPACED, capitalise
+from robust_mt.text.case import capitalise, decapitalise, lower, upper
+from robust_mt.text.scripts import UNSPACED
 
 LETTER = r"[\p{L}\p{M}]"
 CLOSERS = r"[\"'”’»)」』]*"
@@ -22,35 +23,37 @@ PAD = r"[ \u00a0\u202f]?"
 
 @dataclass(frozen=True)
 class Recase:
-    """Passes some of the matches of a pattern through a function."""
+    """Passes some of the matches of a pattern, with the language, through a function."""
 
     pattern: regex.Pattern[str]
-    change: Callable[[str], str]
+    change: Callable[[str, str | None], str]
 
-    def __call__(self, text: str, rate: float, rng: Random) -> str:
-        return self.pattern.sub(
-            lambda found: self.change(found[0]) if rng.random() < rate else found[0], text
-        )
+    def __call__(self, text: str, rate: float, rng: Random, language: str | None) -> str:
+        def recase(found: regex.Match[str]) -> str:
+            return self.change(found[0], language) if rng.random() < rate else found[0]
+
+        return self.pattern.sub(recase, text)
 
 
-def _without_accents(word: str) -> str:
+def _without_accents(word: str, _: str | None) -> str:
     letters = unicodedata.normalize("NFD", word).translate(_STROKES)
     return "".join(letter for letter in letters if not unicodedata.combining(letter))
 
 
-def _narrow(mark: str) -> str:
+def _narrow(mark: str, _: str | None) -> str:
     return {"。": ".", "、": ","}.get(mark) or unicodedata.normalize("NFKC", mark)
 
 
 _STROKES = str.maketrans({"ß": "ss", "œ": "oe", "æ": "ae", "ø": "o", "ł": "l", "Ł": "L", "đ": "d", "ı": "i"})
 _WORD = regex.compile(rf"\p{{L}}{LETTER}*(?:['’]{LETTER}+)?")
 
-lowercase = Recase(regex.compile(r"\p{Lu}+"), str.lower)
-lowercase_start = Recase(regex.compile(rf"\p{{Lu}}(?<={OPENING}.)(?!\p{{Lu}})"), str.lower)
-lowercase_names = Recase(regex.compile(rf"\p{{Lu}}(?<!{OPENING}.){LETTER}+"), str.lower)
-lowercase_i = Recase(regex.compile(r"I\b(?<!\w.)"), str.lower)
+# U+0307 is the dot of an İ that is stored in two parts.
+lowercase = Recase(regex.compile(r"\p{Lu}+\u0307?"), lower)
+lowercase_start = Recase(regex.compile(rf"\p{{Lu}}(?<={OPENING}.)\u0307?+(?!\p{{Lu}})"), lower)
+lowercase_names = Recase(regex.compile(rf"\p{{Lu}}(?<!{OPENING}.){LETTER}+"), lower)
+lowercase_i = Recase(regex.compile(r"I\b(?<!\w.)"), lower)
 capitals = Recase(_WORD, capitalise)
-shout = Recase(_WORD, str.upper)
+shout = Recase(_WORD, upper)
 # Only where the marks are accents: in Thai, Devanagari or kana they are vowels or other sounds.
 accents = Recase(
     regex.compile(r"[\p{Latin}\p{Greek}]\p{M}+|[[\p{Latin}\p{Greek}ёЁ]--[A-Za-z]]", regex.V1),
@@ -62,7 +65,7 @@ _BOUNDARY = regex.compile(rf"(?:{STOP}|{PAD}!(?<!!!)) +(\p{{L}}{LETTER}*)|[。�
 _JOINTS = {" ": 5, ", ": 3, "... ": 0.5, ".. ": 0.4, " - ": 0.2}
 
 
-def run_on(text: str, rate: float, rng: Random) -> str:
+def run_on(text: str, rate: float, rng: Random, language: str | None) -> str:
     joint = rng.choices(list(_JOINTS), list(_JOINTS.values()))[0]
     keeps_capital = joint == " " and rng.random() < 0.15
 
@@ -72,7 +75,7 @@ def run_on(text: str, rate: float, rng: Random) -> str:
             return found[0]
         if word is None:
             return "，" if joint == ", " else " "
-        return joint + (word if keeps_capital or word.isupper() else word[0].lower() + word[1:])
+        return joint + (word if keeps_capital or word.isupper() else decapitalise(word, language))
 
     return _BOUNDARY.sub(join, text)
 

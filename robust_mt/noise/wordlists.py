@@ -8,8 +8,7 @@ from unicodedata import normalize
 
 from robust_mt.errors import RobustMTError
 from robust_mt.noise.base import warn_once
-from robust_mt.noise.protect import mask
-from robust_mt.noise.rewriting import Lexicon, Rules
+from robust_mt.noise.rewriting import Lexicon, Rules, mask
 from robust_mt.text.entries import Entry, read_entries
 from robust_mt.text.scripts import split_letters
 
@@ -60,7 +59,7 @@ def _check_comments(rows: list[Entry]) -> None:
         )
 
 
-def read_lexicon(path: Path, spare_names: bool = False) -> Lexicon:
+def read_lexicon(path: Path, language: str | None = None, spare_names: bool = False) -> Lexicon:
     rows = read_entries(path, "lexicon")
     entries: dict[str, dict[str, float]] = {}
     protected = []
@@ -80,7 +79,7 @@ def read_lexicon(path: Path, spare_names: bool = False) -> Lexicon:
         raise RobustMTError(f"The lexicon {path} is empty. Give it lines such as 'tomorrow<TAB>tmrw|2moro'.")
     if protected:
         warn_once(protected[0] + f" Nor will {len(protected) - 1:,} more." * (len(protected) > 1))
-    return Lexicon(entries, spare_names)
+    return Lexicon(entries, language, spare_names)
 
 
 def _read_rules(path: Path) -> Rules:
@@ -92,8 +91,8 @@ def _read_rules(path: Path) -> Rules:
     )
 
 
-def as_lexicon(lexicon: str | Path | Lexicon | None) -> Lexicon | None:
-    return read_lexicon(Path(lexicon)) if isinstance(lexicon, str | Path) else lexicon
+def as_lexicon(lexicon: str | Path | Lexicon | None, language: str | None) -> Lexicon | None:
+    return read_lexicon(Path(lexicon), language) if isinstance(lexicon, str | Path) else lexicon
 
 
 @cache
@@ -101,7 +100,7 @@ def built_in(name: str, language: str | None) -> Lexicon | Rules | None:
     """A language's list for an operation. Files named `*.rules.tsv` hold regular expressions, not phrases."""
     for folder in (LISTS / (language or "any"), LISTS / "any"):
         if (path := folder / f"{name}.tsv").is_file():
-            return read_lexicon(path, spare_names=True)
+            return read_lexicon(path, language, spare_names=True)
         if (path := folder / f"{name}.rules.tsv").is_file():
             return _read_rules(path)
     return None

@@ -7,8 +7,7 @@ from random import Random
 from robust_mt.noise.base import Noise
 from robust_mt.noise.operations import OPERATIONS, change_for
 from robust_mt.noise.profile import Profile, write_profile
-from robust_mt.noise.protect import mask, unmask
-from robust_mt.noise.rewriting import Lexicon
+from robust_mt.noise.rewriting import Lexicon, mask, unmask
 
 # The chance that a habit is decided by its trait's draw and not by one of its own.
 TRAIT_PULL = 0.65
@@ -21,8 +20,7 @@ def scale(chance: float, level: float) -> float:
 
 class WriterNoise(Noise):
     def __init__(self, name: str, profile: Profile, language: str | None, lexicon: Lexicon | None) -> None:
-        self.name = name
-        self.profile = profile
+        self.name, self.profile, self.language = name, profile, language
         self.default_ratio = profile.ratio
         changes = {
             operation: lexicon if operation == "lexicon" else change_for(operation, language)
@@ -46,8 +44,8 @@ class WriterNoise(Noise):
             if draw < scale(habit.writers, level):
                 # More noise means more writers with a rare habit, and a higher rate for one that all have.
                 # Raising both in full would leave heavy writers' texts unreadable.
-                text = change(text, scale(habit.rate, level**habit.writers), rng)
-        return unmask(text, spans)
+                text = change(text, scale(habit.rate, level**habit.writers), rng, self.language)
+        return unmask(text, spans) if spans else text
 
     def phrases(self) -> dict[str, float]:
         lexicons = [change for change, _ in self.habits if isinstance(change, Lexicon)]

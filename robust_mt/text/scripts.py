@@ -37,7 +37,3 @@ def graphemes(text: str) -> list[str]:
 def split_letters(text: str) -> list[str]:
     """As `split_words`, but a word is a run of letters: punctuation, digits and emoji go with the gaps."""
     return _SPLIT_ASCII_LETTERS(text) if text.isascii() else _SPLIT_LETTERS(text)
-
-
-def capitalise(text: str) -> str:
-    return text[:1].upper() + text[1:]

@@ -16,6 +16,7 @@ EMOJI = (
 )
 _HOST_ENDINGS = "com|org|net|edu|gov|io|co|de|fr|uk|eu|ru|nl|ch|ca|au|jp|cn|br|pl|tv|ai|info|biz|dev|app|xyz"
 _FILE_ENDINGS = "txt|pdf|docx?|xlsx?|pptx?|csv|jpe?g|png|gif|html?|json|xml|ya?ml|py|js|exe|zip|log|mp[34]"
+_LATIN = "[a-zß-öø-ÿ]"
 # Scripts without spaces may follow a link or a name directly, so these stop at them.
 _WORD = r"[\w--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]"
 _PATH = r"""(?: [^\s<>"“”«»()\[\]。，！？、\p{Extended_Pictographic}] | \([^\s()]{0,99}\) ){1,2000}
@@ -26,7 +27,7 @@ _PATTERNS = {
     "code": r"""
         ```[^`]{1,2000}``` | (?<!\w) `[^`]{1,500}` (?!\w)
       | (?<!\w) [a-z]:\\ [\w\\.$~-]* [\w\\] | (?<!\S) [~.]{0,2} / (?![ru]/) [\w.-]++ / [\w./-]{0,500} [\w/]
-      | (?<!\S) --[a-z][\w-]*+ (?: =\w+ )? (?<!--)
+      | (?<!\S) --[a-z][\w-]*+ (?: =\w+ )? (?<!--) | \x00
     """,
     "tag": r"""
         </?(?: [a-z][\w:.-]*+ (?: \s[^<>=]{0,99}=[^<>]{0,2000} | \s?/ )? | \d{1,2}/? )> | <![^<>]{1,2000}>
@@ -81,14 +82,15 @@ _PATTERNS = {
     NUMBER: r"(?: (?<!\w)[-+−.] | (?<![a-z])[a-z]++-? )? \d (?: [a-z\d] | [-.,:/'’](?=\d) ){0,200}+",
 }
 _SPAN = regex.compile(
-    # No span starts at a space or inside a word, and most places are ruled out by that alone.
-    r"(?! \s | [a-z](?<=[a-z].) ) (?:"
+    # Full case folding would take six times as long. No span starts at a plain word, at a space or inside a
+    # word, and most places are ruled out by that alone.
+    rf"(?-f) (?<!{_LATIN}) (?: (?!xd){_LATIN}++ ,?[ ] )++ (*SKIP)(*FAIL) | (?! \s | [a-z](?<=[a-z].) ) (?:"
     + "|".join(f"(?P<{kind}>{pattern}\n)" for kind, pattern in _PATTERNS.items())
     + ")",
     regex.VERBOSE | regex.IGNORECASE | regex.V1,
 )
 # Most words hold nothing of the kind, and this test costs a small part of the full search.
-_SUSPECT = re.compile(r"[\d@#$%&<{\[`\\/_=^\u203c-\u3299\ufe0f\U0001f000-\U0001ffff]|[.:;]\S|[xX]D|--").search
+_SUSPECT = re.compile(r"[\0\d@#$%&<{\[`\\/_=^‼-㊙\ufe0f\U0001f000-\U0001ffff]|[.:;]\S|[xX]D|--").search
 
 
 class Span(NamedTuple):

@@ -4,6 +4,7 @@ from robust_mt.noise import load_noise
 from robust_mt.noise.operations import OPERATIONS
 from robust_mt.noise.rewriting import Lexicon
 from robust_mt.noise.wordlists import LISTS, built_in
+from tests.text.test_spans import SPANS
 
 # operation, language, text, one of its results when it applies everywhere
 EXAMPLES = [
@@ -76,10 +77,44 @@ EXAMPLES = [
 ]
 
 
+# Turkish pairs I with ı and İ with i, Dutch IJ is one letter, and Greek capitals have no accents.
+EXAMPLES += [
+    ("lowercase", "tr", "IŞIK İstanbul I\u0307zmir", "ışık istanbul izmir"),
+    ("lowercase", "en", "IRIS in İstanbul", "iris in istanbul"),
+    ("lowercase-start", "tr", "Işık var. İyi", "ışık var. iyi"),
+    ("lowercase-names", "az", "Bu İlham", "Bu ilham"),
+    ("title-case", "tr", "iki ışık", "İki Işık"),
+    ("title-case", "nl", "het ijs", "Het IJs"),
+    ("shout", "tur_Latn", "iki ışık", "İKİ IŞIK"),
+    ("shout", "el", "καλημέρα", "ΚΑΛΗΜΕΡΑ"),
+    ("run-on", "tr", "Gel. Işık var. İyi.", "Gel ışık var iyi."),
+    ("repeat", "tr", "Işık", "Işık ışık"),
+    ("keyboard", "tr", "AŞ", "Aİ"),
+]
+
+
 @pytest.mark.parametrize(("name", "language", "text", "expected"), EXAMPLES)
 def test_each_operation_makes_its_change(name, language, text, expected):
     noise = load_noise(name, language)
     assert expected in {noise(text, 1, seed) for seed in range(150)}
+
+
+@pytest.mark.parametrize("name", sorted(OPERATIONS.keys() - {"lexicon"}))
+def test_no_operation_changes_a_protected_span(name):
+    noise = load_noise(name, "en")
+    for seed, span in enumerate(span for spans in SPANS.values() for span in spans):
+        assert span in noise(f"Did you see {span} there?", 1, seed)
+
+
+def test_a_lexicon_matches_and_capitalises_by_the_language(tmp_path):
+    (path := tmp_path / "words.tsv").write_text("ışık\tisik\niyi\tii\nsık\tsk\n", "utf-8")
+    assert load_noise("lexicon", "tr", lexicon=path)("Işık var. İyi SIK SİK", 1) == "İsik var. İi Sk SİK"
+
+
+def test_the_longest_of_many_phrases_with_one_first_word_wins():
+    lexicon = Lexicon({"the" + " old" * count: {str(count): 1} for count in range(0, 40, 2)})
+    text = "the old old old the olden, the old oldest"
+    assert [text[start:end] for start, end, _ in lexicon.find(text)] == ["the old old", "the", "the"]
 
 
 def test_every_operation_has_an_example():
