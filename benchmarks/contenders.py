@@ -24,7 +24,7 @@ from benchmarks.workloads import load_pairs
 from robust_mt import RobustSeq2SeqTrainer, load_noise, load_translator
 from robust_mt.data.batching import BatchPlan
 from robust_mt.models.adapters import freeze_all_but_encoder
-from robust_mt.models.kernels import linear
+from robust_mt.speedups.matmul import linear
 from robust_mt.training.arguments import stage_arguments
 from robust_mt.training.recipe import load_recipe
 

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from robust_mt.errors import RobustMTError
 from robust_mt.models import Network
 from robust_mt.models.segmenters import Side
+from robust_mt.speedups.attention import eager_attention
 
 
 def embedding_table(network: Network, side: Side) -> Tensor:
@@ -57,12 +58,9 @@ def cross_attention(network: Network) -> Iterator[list[Tensor]]:
             )
         found.append(torch.stack([layer.detach().float().mean(1) for layer in layers]).mean(0))
 
-    usual = decoder.config._attn_implementation
-    if usual != "eager":
-        decoder.set_attn_implementation("eager")
-    try:
-        with decoder.register_forward_pre_hook(ask, with_kwargs=True), decoder.register_forward_hook(keep):
-            yield found
-    finally:
-        if usual != "eager":
-            decoder.set_attn_implementation(usual)
+    with (
+        eager_attention(decoder),
+        decoder.register_forward_pre_hook(ask, with_kwargs=True),
+        decoder.register_forward_hook(keep),
+    ):
+        yield found

@@ -9,10 +9,10 @@ import torch
 from transformers import MarianTokenizer
 
 from robust_mt.decoding.engine import Engine
-from robust_mt.decoding.search import end_tokens
 from robust_mt.errors import RobustMTError, unknown
 from robust_mt.models import Codec, Translator
 from robust_mt.models.quiet import quietly
+from robust_mt.speedups.search import end_tokens
 
 try:
     import ctranslate2

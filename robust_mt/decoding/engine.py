@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 from tqdm.auto import tqdm
 
+from robust_mt import speedups
 from robust_mt.data.batching import cut_batches
-from robust_mt.decoding.search import end_tokens, search
 from robust_mt.errors import RobustMTError, unknown
 from robust_mt.models import Codec, Translator
 from robust_mt.models.inference import inference
 from robust_mt.models.precision import AUTOCAST_TYPES, choose_precision
+from robust_mt.speedups.search import end_tokens, search
 from robust_mt.text.sentences import join_parts, split_text
 
 MAX_BEAMS = 32
@@ -161,7 +162,8 @@ class Engine:
         model = self.translator.model
         config = model.generation_config
         return (
-            self.translator.network.head is not None
+            speedups.enabled()
+            and self.translator.network.head is not None
             and not (hasattr(model, "active_peft_config") and model.active_peft_config.is_prompt_learning)
             and all(getattr(config, name, None) in (None, off) for name, off in ROW_BOUND_SETTINGS.items())
         )

@@ -4,19 +4,17 @@ Logits for the whole batch never exist. Each chunk's logits are overwritten by t
 into the gradients of the hidden states and the head, so the backward pass only has to scale those.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from robust_mt.losses.formula import Summand
 from robust_mt.losses.output_terms import OUTPUT_TERMS, Distribution, Scratch, Targets
-from robust_mt.models.codec import SIDES
-from robust_mt.models.kernels import linear
-from robust_mt.models.network import Head, Network
+from robust_mt.models.network import Head
+from robust_mt.speedups.matmul import linear
 
 # A view's hidden states at the real target tokens, and its head. With no head, the states are logits.
 Projection = tuple[Tensor, Head | None]
@@ -162,25 +160,6 @@ def chunked_loss(
         pairs += [(shared.head.weight, shared.weight_gradient), (shared.head.bias, shared.bias_gradient)]
     known = [(tensor, gradient) for tensor, gradient in pairs if gradient is not None]
     return _WithGradients.apply(total, [g for _, g in known], *(tensor for tensor, _ in known)), sums
-
-
-@contextmanager
-def sparse_lookups(network: Network) -> Iterator[None]:
-    """Embeddings that are tied to the head add their few rows to the gradient that the loss gives it.
-
-    Each lookup would otherwise fill a matrix of the vocabulary's size. On a GPU that is the cheaper way.
-    """
-    head = network.head
-    weight = head.weight if head and head.weight.is_cpu else None
-    tables = map(network.embedding, SIDES)
-    tied = [t for t in tables if isinstance(t, nn.Embedding) and t.weight is weight and not t.sparse]
-    for table in tied:
-        table.sparse = True
-    try:
-        yield
-    finally:
-        for table in tied:
-            table.sparse = False
 
 
 def chunked_cross_entropy(

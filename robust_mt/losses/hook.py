@@ -35,8 +35,8 @@ class LossHook(ABC):
     def passes(self, network: Network, batch: Batch) -> Sequence[Callable[[], Losses]]:
         """The forward passes of one batch.
 
-        The trainer calls each under autocast, inside the model's distributed wrapper, and runs its backward
-        pass before it calls the next. A pass can therefore read gradients that an earlier one left.
+        The trainer's `compute_loss` calls each under autocast, inside the distributed wrapper. Its
+        backward pass runs before the next is called, so a pass can read gradients that an earlier one left.
         """
 
 

@@ -1,9 +1,9 @@
 """The loss of a stage: a weighted sum of named terms over views of one batch."""
 
+import copy
 import inspect
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -11,15 +11,15 @@ from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from robust_mt.errors import RobustMTError, unknown
-from robust_mt.losses.chunked import chunked_loss, sparse_lookups
+from robust_mt.losses.chunked import chunked_loss
 from robust_mt.losses.formula import Summand, parse_formula
 from robust_mt.losses.hook import Batch, Losses, LossHook, at_targets
 from robust_mt.losses.output_terms import OUTPUT_TERMS
-from robust_mt.losses.rounding import RoundedWeights, frozen_copy
 from robust_mt.losses.state_terms import STATE_TERMS, View
-from robust_mt.models.kernels import training_kernels
+from robust_mt.models.codec import SIDES
 from robust_mt.models.network import Network
 from robust_mt.models.precision import AUTOCAST_TYPES
+from robust_mt.speedups.training import sparse_lookups, speed_up_frozen
 
 if TYPE_CHECKING:
     from transformers import Trainer
@@ -60,7 +60,8 @@ def run_views(network: Network, batch: Batch, names: Sequence[str]) -> dict[str,
     decoded = network.decode(torch.cat(prefix_ids), encoded, mask)
     lengths = (batch["labels"] >= 0).sum(1)
     parts = zip(names, *(tensor.chunk(len(names)) for tensor in (encoded, mask, decoded)), strict=True)
-    return {name: View(e, m, at_targets(d, batch), network.output_scale, lengths) for name, e, m, d in parts}
+    shared = network.output_scale, lengths, network.head
+    return {name: View(e, m, at_targets(d, batch), *shared) for name, e, m, d in parts}
 
 
 class Objective(LossHook):
@@ -78,55 +79,44 @@ class Objective(LossHook):
         self.label_smoothing = label_smoothing
         self.views = {view for summand in self.summands for view in summand.views}
         self.teacher = teacher
-        self._rounded = RoundedWeights()
 
     def prepare(self, trainer: "Trainer", restored: bool) -> None:
-        args = trainer.args
-        dtype = AUTOCAST_TYPES.get(args.mixed_precision)
         if "teacher" in self.views:
-            self.teacher = frozen_copy(self.teacher or trainer.model, dtype).to(args.device)
-            training_kernels(self.teacher)
-        # Sharded weights are not ours to copy, and a recomputed pass would not see the copies.
-        if not trainer.is_fsdp_enabled and not args.gradient_checkpointing:
-            self._rounded = RoundedWeights(trainer.model, dtype)
+            self.teacher = copy.deepcopy(self.teacher or trainer.model).requires_grad_(False).eval()
+            speed_up_frozen(self.teacher.to(trainer.args.device), AUTOCAST_TYPES[trainer.args.precision])
 
     def passes(self, network: Network, batch: Batch) -> Sequence[Callable[[], Losses]]:
         return [lambda: self(network, batch)]
 
     def __call__(self, network: Network, batch: Batch) -> Losses:
-        with self._rounded.in_use():
-            return self._losses(network, batch)
+        """`loss`, the weighted sum of the terms, and each term. All are sums over the target tokens."""
+        over_head = [summand for summand in self.summands if summand.term in OUTPUT_TERMS]
+        views = self._run_views(network, batch, any(TRAINED_VIEWS & set(s.views) for s in over_head))
+        terms = {
+            s: STATE_TERMS[s.term](*(views[name] for name in s.views))
+            for s in self.summands
+            if s.term in STATE_TERMS
+        }
+        weighted = [summand.weight * term for summand, term in terms.items()]
+        if over_head:
+            projections = {name: (view.decoder_states, view.head) for name, view in views.items()}
+            labels = at_targets(batch["labels"], batch)
+            loss, sums = chunked_loss(over_head, projections, labels, self.label_smoothing, network.end_id)
+            weighted, terms = [loss, *weighted], dict(zip(over_head, sums, strict=True)) | terms
+        uses = Counter(summand.term for summand in self.summands)
+        names = (s.term if uses[s.term] == 1 else "_".join((s.term, *s.views)) for s in terms)
+        return {
+            "loss": torch.stack(weighted).sum(),
+            **dict(zip(names, map(Tensor.detach, terms.values()), strict=True)),
+        }
 
-    def _losses(self, network: Network, batch: Batch) -> Losses:
-        networks = dict.fromkeys(self.views, network)
+    def _run_views(self, network: Network, batch: Batch, trains_head: bool) -> dict[str, View]:
         with torch.no_grad():
             views = run_views(network, batch, sorted(self.views & {"detached"}))
             if "teacher" in self.views:
                 if self.teacher is None:
-                    raise RobustMTError(
-                        "An objective with a teacher view needs `teacher=` outside a trainer."
-                    )
-                networks["teacher"] = Network(self.teacher)
-                views |= run_views(networks["teacher"], batch, ["teacher"])
-        over_head = [summand for summand in self.summands if summand.term in OUTPUT_TERMS]
-        head_is_trained = any(view in TRAINED_VIEWS for summand in over_head for view in summand.views)
-        with sparse_lookups(network) if head_is_trained else nullcontext():
-            views |= run_views(network, batch, sorted(self.views & TRAINED_VIEWS))
-
-        parts: list[Tensor] = []
-        values: dict[Summand, Tensor] = {}
-        if over_head:
-            projections = {name: (view.decoder_states, networks[name].head) for name, view in views.items()}
-            labels = at_targets(batch["labels"], batch)
-            loss, sums = chunked_loss(over_head, projections, labels, self.label_smoothing, network.end_id)
-            parts.append(loss)
-            values |= dict(zip(over_head, sums, strict=True))
-        for summand in self.summands:
-            if summand.term in STATE_TERMS:
-                value = STATE_TERMS[summand.term](*(views[name] for name in summand.views))
-                parts.append(summand.weight * value)
-                values[summand] = value.detach()
-
-        uses = Counter(summand.term for summand in self.summands)
-        logged = {s.term if uses[s.term] == 1 else "_".join((s.term, *s.views)): v for s, v in values.items()}
-        return {"loss": torch.stack(parts).sum(), **logged}
+                    raise RobustMTError("A teacher view needs `teacher=` outside a trainer.")
+                views |= run_views(Network(self.teacher), batch, ["teacher"])
+        head = network.head if trains_head else None
+        with sparse_lookups(map(network.embedding, SIDES), head.weight if head else None):
+            return views | run_views(network, batch, sorted(self.views & TRAINED_VIEWS))

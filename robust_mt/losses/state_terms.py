@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from robust_mt.models.network import Head
+
 
 @dataclass(frozen=True)
 class View:
@@ -17,6 +19,7 @@ class View:
     decoder_states: Tensor  # [real target tokens, width], as the head reads them
     output_scale: float  # what the model has multiplied those by
     target_lengths: Tensor  # [sentences]
+    head: Head | None = None  # None if `decoder_states` are the logits
 
     def pooled(self) -> Tensor:
         return masked_mean(self.encoder_states, self.source_mask[..., None])

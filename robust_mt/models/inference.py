@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
-from robust_mt.models.kernels import fast_products
 from robust_mt.models.precision import AUTOCAST_TYPES
+from robust_mt.speedups.matmul import fast_matmuls
 
 
 @contextmanager
@@ -25,7 +25,7 @@ def inference(model: Any, precision: str) -> Iterator[None]:
         with (
             torch.random.fork_rng(devices=[]),
             torch.no_grad(),
-            fast_products(model),
+            fast_matmuls(model),
             torch.autocast(model.device.type, dtype=dtype, enabled=dtype is not None),
         ):
             yield

@@ -9,6 +9,7 @@ from transformers import PreTrainedModel
 from transformers.modeling_outputs import BaseModelOutput
 
 from robust_mt.models.segmenters import Side
+from robust_mt.speedups.attention import ready_mask
 
 logger = logging.getLogger(__name__)
 
@@ -57,14 +58,8 @@ class Network:
         return hidden if self.output_scale == 1 else hidden * self.output_scale
 
     def _final(self, visible: Tensor, stack: PreTrainedModel, usual: Tensor | None) -> Tensor | None:
-        """`visible` as this stack's attention takes it, or the `usual` mask where that is not known.
-
-        In making masks itself, Transformers waits for the device to see whether they hide anything.
-        """
-        kind = stack.config._attn_implementation
-        if self._core.config.model_type not in LINEAR_HEADS or kind not in ("sdpa", "eager"):
-            return usual
-        return visible.bool() if kind == "sdpa" else visible.to(stack.dtype).log()
+        mask = ready_mask(visible, stack) if self._core.config.model_type in LINEAR_HEADS else None
+        return usual if mask is None else mask
 
     @property
     def pad_id(self) -> int:
@@ -131,15 +126,9 @@ class Network:
     def _own_logits(
         self, decoder_input_ids: Tensor, encoder_states: Tensor, attention_mask: Tensor
     ) -> Tensor:
-        # `forward`, not a call: a trainer may already be inside the model's own call and its hooks.
-        return (
-            type(self._core)
-            .forward(
-                self._core,
-                attention_mask=attention_mask,
-                encoder_outputs=BaseModelOutput(last_hidden_state=encoder_states),
-                decoder_input_ids=decoder_input_ids,
-                use_cache=False,
-            )
-            .logits
-        )
+        return self._core(
+            attention_mask=attention_mask,
+            encoder_outputs=BaseModelOutput(last_hidden_state=encoder_states),
+            decoder_input_ids=decoder_input_ids,
+            use_cache=False,
+        ).logits

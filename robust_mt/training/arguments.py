@@ -1,5 +1,6 @@
 """The arguments of one stage."""
 
+import logging
 import multiprocessing
 import os
 import sys
@@ -16,6 +17,8 @@ from robust_mt.fields import key
 from robust_mt.models.precision import OVERFLOW_IN_FP16, choose_precision
 from robust_mt.training.settings import KindSettings, StageSettings
 from robust_mt.training.sharding import check_engine, check_fsdp
+
+logger = logging.getLogger(__name__)
 
 MOST_WORKERS = 4
 
@@ -54,12 +57,19 @@ class RobustTrainingArguments(StageSettings, Seq2SeqTrainingArguments):
         if self.precision == "auto" and self.mixed_precision in ("bf16", "fp16"):
             self.precision = "bf16" if self.mixed_precision == "bf16" else "fp16"
 
+    @property
+    def n_gpu(self) -> int:
+        """`DataParallel` cannot split a hook's pass. Several GPUs need several processes."""
+        return min(super().n_gpu, 1)
+
     def __getstate__(self) -> dict[str, Any]:
         """Transformers pickles its arguments into files that get shared."""
         return {**vars(self), "hub_token": None}
 
     def settle_precision(self, model: PreTrainedModel) -> None:
         """Decide `auto` for this model and device, and refuse a choice that would overflow."""
+        if (gpus := super().n_gpu) > 1:
+            logger.warning("Training on one GPU. Start with `accelerate launch` to use all %d.", gpus)
         if self.precision == "auto":
             wide = next(model.parameters()).dtype == torch.float64
             self.precision = "fp32" if wide else choose_precision(model, self.device)

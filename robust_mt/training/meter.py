@@ -1,14 +1,16 @@
 """The terms, tokens and time of the steps since the last log entry. Only reading it waits for the device."""
 
 import time
+from typing import Any
 
 import torch
 from accelerate import Accelerator
+from transformers import TrainerCallback
 
 from robust_mt.losses.hook import Losses
 
 
-class Meter:
+class Meter(TrainerCallback):
     """Its clock runs from the first step after a reading, so validation and saving are not counted."""
 
     def __init__(self) -> None:
@@ -30,6 +32,10 @@ class Meter:
     def count(self, tokens: int, noise_ratio: float) -> None:
         self._tokens += tokens
         self._ratios.append(noise_ratio)
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        # Logging stops the clock, and checks the loss, so no ruined weights displace a good checkpoint.
+        control.should_log |= control.should_save or control.should_evaluate or control.should_training_stop
 
     def read(self, accelerator: Accelerator) -> dict[str, float]:
         """Each term for a target token, over all processes, and the speed. Starts a new interval."""

@@ -5,6 +5,7 @@ from functools import partial
 import torch
 from accelerate.utils import broadcast
 from datasets import Dataset
+from torch import nn
 
 from robust_mt.data.collator import collate_ids, encode_pairs
 from robust_mt.models import Translator
@@ -17,7 +18,10 @@ from robust_mt.training.whitening import WhitenedAdam, input_bases
 SAMPLE_TOKENS = 10_000
 
 
-def whitened_optimizer(args: RobustTrainingArguments, translator: Translator, pairs: Dataset) -> WhitenedAdam:
+def whitened_optimizer(
+    args: RobustTrainingArguments, whole: nn.Module, translator: Translator, pairs: Dataset
+) -> WhitenedAdam:
+    """`whole` holds the translator's model, and any further weights to train."""
     assert args.whitening
     model, codec, network = translator.model, translator.codec, translator.network
     model.to(args.device)
@@ -34,10 +38,10 @@ def whitened_optimizer(args: RobustTrainingArguments, translator: Translator, pa
     plan = build_plan(args, pairs)
     batches = plan.batches(0, min(plan.batches_within(SAMPLE_TOKENS) + 1, plan.batches_per_epoch))
     with inference(model, args.precision):
-        bases = input_bases(model, trained, (partial(run, rows) for rows in batches), args.whitening)
+        bases = input_bases(whole, trained, (partial(run, rows) for rows in batches), args.whitening)
     # Eigenvectors are not unique, and processes that differed in them would take different steps.
     bases = broadcast({name: basis.to(args.device).contiguous() for name, basis in bases.items()})
     # Gradients have too wide a range for fp16.
     dtype = torch.bfloat16 if args.precision == "bf16" else model.dtype
     betas = args.adam_beta1, args.adam_beta2
-    return WhitenedAdam(model, bases, args.learning_rate, betas, args.adam_epsilon, args.weight_decay, dtype)
+    return WhitenedAdam(whole, bases, args.learning_rate, betas, args.adam_epsilon, args.weight_decay, dtype)

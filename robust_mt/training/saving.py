@@ -1,7 +1,5 @@
 """The trainer's checkpoints: plain weights, whatever wraps the model, and beside them the loss hook's own."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -31,20 +29,6 @@ class SavingTrainer(Seq2SeqTrainer):
     shards: Shards | None = None
     _hook_restored = False
 
-    @contextmanager
-    def _hook_weights(self, attached: bool) -> Iterator[None]:
-        """As a part of the model, the hook's weights are optimized and synchronised; it is saved without."""
-        model = self.translator.model
-        nested = hasattr(model, "loss_hook")
-        model.loss_hook = self.loss_hook.weights if attached else None
-        try:
-            yield
-        finally:
-            if nested:
-                model.loss_hook = self.loss_hook.weights
-            else:
-                del model.loss_hook
-
     def _plain(self, device: torch.device | str) -> Translator:
         """The translator, or if its model is sharded a whole copy on `device`."""
         return (
@@ -60,7 +44,7 @@ class SavingTrainer(Seq2SeqTrainer):
             own = {
                 name: whole(weight, device) for name, weight in self.loss_hook.weights.state_dict().items()
             }
-        with together(), writing(f"the model in {folder}"), self._hook_weights(attached=False):
+        with together(), writing(f"the model in {folder}"):
             if writes:
                 translator.save(folder, merge=False)
             if writes and own:
@@ -106,11 +90,10 @@ class SavingTrainer(Seq2SeqTrainer):
             self._hook_restored = True
 
     def _load_from_checkpoint(self, resume_from_checkpoint: str, model: nn.Module | None = None) -> None:
-        with self._hook_weights(attached=False):
-            if self.shards:
-                self.shards.load(Path(resume_from_checkpoint))
-            else:
-                load_weights(self.translator.model, Path(resume_from_checkpoint))
+        if self.shards:
+            self.shards.load(Path(resume_from_checkpoint))
+        else:
+            load_weights(self.translator.model, Path(resume_from_checkpoint))
 
     def _load_best_model(self) -> None:
         self._load_from_checkpoint(self.state.best_model_checkpoint)

@@ -3,8 +3,7 @@
 import copy
 import logging
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -84,13 +83,11 @@ class Shards:
     less to decode than another.
     """
 
-    def __init__(self, model: nn.Module) -> None:
-        self.model = model
+    def __init__(self, model: nn.Module, root: nn.Module) -> None:
+        self.model, self.root = model, root
         self._outline = _copy_with(model, lambda _, weight: weight.detach().to("meta"))
 
-    @contextmanager
-    def forming(self, plugin: Any) -> Iterator[None]:
-        """Steer accelerate while it shards the model."""
+    def configure(self, plugin: Any) -> None:
         from torch.distributed.fsdp import MixedPrecisionPolicy
 
         # Autocast sets the precision, as it does without FSDP. FSDP's own casting would round the loss too.
@@ -99,16 +96,7 @@ class Shards:
             if vars(module).get("layerdrop"):
                 logger.info("LayerDrop is off under FSDP, where all processes must run the same layers.")
                 vars(module)["layerdrop"] = 0.0
-        # Accelerate gives the embeddings that these return a group of their own, gathered only when they are
-        # called. But the loss reads the head's weight without a call, and the encoder and decoder hold
-        # further modules with that weight. Left in the root's group, it is whole for the entire pass.
-        getters = ("get_input_embeddings", "get_output_embeddings")
-        vars(self.model).update(dict.fromkeys(getters, lambda: None))
-        try:
-            yield
-        finally:
-            for name in getters:
-                del vars(self.model)[name]
+        plugin.set_auto_wrap_policy(self.model)
 
     def gathered(self, device: torch.device | str) -> nn.Module:
         """A plain model with the present weights. Every process must call this."""
@@ -122,7 +110,7 @@ class Shards:
         plain = self.gathered("cpu")
         load_weights(plain, checkpoint)
         # A forward pass with no backward pass leaves the root's group whole.
-        self.model.reshard()  # type: ignore[operator]
+        self.root.reshard()  # type: ignore[operator]
         for name, weight in plain.named_parameters():
             shard: Any = self.model.get_parameter(name)
             own = distribute_tensor(weight.detach(), shard.device_mesh, shard.placements, src_data_rank=None)

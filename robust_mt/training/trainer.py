@@ -1,14 +1,14 @@
 """The one trainer. What it trains on is its collator's business, and what it minimises is its hook's."""
 
-import logging
 import math
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
 import torch
+from accelerate.utils import send_to_device
 from datasets import Dataset
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
@@ -21,8 +21,9 @@ from robust_mt.data.lengths import check_columns, drop_too_long, measure
 from robust_mt.errors import RobustMTError
 from robust_mt.losses.hook import Batch, Losses, LossHook
 from robust_mt.models import load_translator
-from robust_mt.models.dropout import CheapDropout, dropout_rate
-from robust_mt.models.kernels import training_kernels
+from robust_mt.models.dropout import dropout_rate
+from robust_mt.models.precision import AUTOCAST_TYPES
+from robust_mt.speedups.training import ForwardSpeedups, training_kernels
 from robust_mt.training.arguments import RobustTrainingArguments
 from robust_mt.training.faults import not_finite
 from robust_mt.training.interruption import spare_worker
@@ -34,28 +35,27 @@ from robust_mt.training.sharding import Shards
 from robust_mt.training.validation import HybridValidation
 from robust_mt.training.weights import trains_in_half
 
-logger = logging.getLogger(__name__)
 
+class ModelWithLoss(nn.Module):
+    """What accelerate wraps, so that DDP and FSDP see the loss hook's weights and passes as the model's."""
 
-def _as_forward(wrapped: nn.Module, inner: nn.Module, work: Callable[[], Losses]) -> Losses:
-    """Run `work` as the model's forward pass, so that DDP and FSDP prepare the weights and see the loss."""
-    own = vars(inner).get("forward")
+    def __init__(self, model: nn.Module) -> None:
+        super().__init__()
+        self.model = model
 
-    def restore() -> None:
-        vars(inner).pop("forward", None)
-        if own is not None:
-            inner.forward = own
+    def forward(self, *args: Any, loss_pass: Callable[[], Losses] | None = None, **kwargs: Any) -> Any:
+        return loss_pass() if loss_pass else self.model(*args, **kwargs)
 
-    def forward(work: Callable[[], Losses]) -> Losses:
-        restore()
-        return work()
-
-    inner.forward = forward
-    try:
-        # On a GPU, both wrappers fail on a call that has no argument to move there.
-        return wrapped(work)
-    finally:
-        restore()
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return super().__getattr__(name)
+        except AttributeError:
+            # Accelerate marks what it has prepared with private attributes.
+            # It would also shard the embeddings apart, and gather them only when called. But the loss reads
+            # the head's weight without a call.
+            if name.startswith("_") or name in ("get_input_embeddings", "get_output_embeddings"):
+                raise
+            return getattr(super().__getattr__("model"), name)
 
 
 class RobustSeq2SeqTrainer(SavingTrainer):
@@ -67,6 +67,7 @@ class RobustSeq2SeqTrainer(SavingTrainer):
     """
 
     args: RobustTrainingArguments
+    loss_is_scaled_for_ga = True
 
     def __init__(
         self,
@@ -83,6 +84,8 @@ class RobustSeq2SeqTrainer(SavingTrainer):
             raise RobustMTError(
                 "This trainer needs `RobustTrainingArguments`, which take every stock argument."
             )
+        if kwargs.get("compute_loss_func"):
+            raise RobustMTError("This trainer never holds the logits. Override `compute_loss` instead.")
         if trains_in_half(model):
             model.float()
         self.translator = load_translator(
@@ -94,9 +97,6 @@ class RobustSeq2SeqTrainer(SavingTrainer):
         )
         codec = self.translator.codec
         args.settle_precision(model)
-        if args.n_gpu > 1:
-            logger.warning("Training on one GPU. Start with `accelerate launch` to use all %d.", args.n_gpu)
-            args._n_gpu = 1
         if train_dataset is not None:
             limit = min(args.max_length, codec.max_length)
             train_dataset = drop_too_long(measure(train_dataset, codec), limit, "The training set")
@@ -104,6 +104,8 @@ class RobustSeq2SeqTrainer(SavingTrainer):
         self.meter = Meter()
         self._steps_an_epoch: float | None = None
         self._used_optimizer = None
+        self._passes: list[Callable[[], Losses]] = []
+        self._speedups: Callable[[], AbstractContextManager] = nullcontext
         if isinstance(eval_dataset, Dataset):
             check_columns(eval_dataset)
         use_cache = getattr(model.config, "use_cache", True)
@@ -111,8 +113,50 @@ class RobustSeq2SeqTrainer(SavingTrainer):
         super().__init__(model, args, collator, train_dataset, eval_dataset, codec.tokenizer, **kwargs)
         # Trainer turns the cache off in the config, which would be saved. The losses never use it anyway.
         model.config.use_cache = use_cache
+        self.model_wrapped = self._with_loss = ModelWithLoss(model)
         if self.is_fsdp_enabled:
-            self.shards = Shards(model.to(args.device))
+            self.shards = Shards(model.to(args.device), self._with_loss)
+
+    def compute_loss(
+        self,
+        model: nn.Module,
+        inputs: Batch,
+        return_outputs: bool = False,
+        num_items_in_batch: Tensor | None = None,
+    ) -> Any:
+        """The stage's objective. In the paper: `(CE(y|x') + alpha * KL(P(.|x') || P(.|x))) / tokens`.
+
+        Its outputs are the terms. For a hook with several passes, each call gives the loss of the next.
+        """
+        if "target_positions" not in inputs:
+            return super().compute_loss(model, inputs, return_outputs, num_items_in_batch)
+        self._passes = self._passes or list(self.loss_hook.passes(self.translator.network, inputs))
+        loss_pass = self._passes.pop(0)
+        more_to_come = self._passes and self.accelerator.sync_gradients
+        with self.accelerator.no_sync(self.model_wrapped) if more_to_come else nullcontext():
+            terms = self.model_wrapped(loss_pass=loss_pass)
+        total = terms.pop("loss")
+        self.meter.add(terms)
+        if num_items_in_batch is None:
+            loss = total / len(inputs["target_positions"])
+        else:
+            # Gradients are averaged over processes, but the loss is a mean over all their tokens.
+            loss = total * (self.args.world_size / num_items_in_batch.double()).to(total.dtype)
+        return (loss, terms) if return_outputs else loss
+
+    def training_step(self, model: nn.Module, inputs: Batch, num_items_in_batch: Tensor) -> Tensor:
+        """The stock step, once for each of the hook's passes."""
+        self._passes = []
+        self.meter.count(len(inputs["target_positions"]), inputs.get("noise_ratio", 0.0))
+        loss = super().training_step(model, inputs, num_items_in_batch)
+        while self._passes:
+            loss = loss + super().training_step(model, inputs, num_items_in_batch)
+        return loss
+
+    def compute_loss_context_manager(self) -> ExitStack:
+        context = super().compute_loss_context_manager()
+        context.enter_context(self._speedups())
+        return context
 
     def get_train_dataloader(self) -> DataLoader:
         """The whole stage as one epoch. Not prepared by accelerate, which would shard the batches again."""
@@ -146,6 +190,7 @@ class RobustSeq2SeqTrainer(SavingTrainer):
         )
 
     def train(self, resume_from_checkpoint: str | bool | None = None, **kwargs: Any) -> Any:
+        args, model = self.args, self.model
         if resume_from_checkpoint is True:
             resume_from_checkpoint = get_last_checkpoint(self.args.output_dir) or True
         if resume_from_checkpoint and resume_from_checkpoint is not True:
@@ -157,84 +202,57 @@ class RobustSeq2SeqTrainer(SavingTrainer):
         ours = self.optimizer is None or self.optimizer is self._used_optimizer
         if ours:
             self.optimizer: Any = None
-        self.meter = Meter()
+        # The meter comes last, to see what the other callbacks ask for.
+        self.pop_callback(Meter)
+        self.meter, self._with_loss.loss_hook = Meter(), self.loss_hook.weights
+        self.add_callback(self.meter)
+        self._speedups = ForwardSpeedups(model, args, AUTOCAST_TYPES[args.precision], self.is_fsdp_enabled)
         try:
-            with self._hook_weights(attached=True), self._training_context():
+            # The compiler picks its own kernels.
+            with (
+                dropout_rate(model, args.dropout),
+                ExitStack() if args.torch_compile else training_kernels(model),
+            ):
                 return super().train(resume_from_checkpoint, **kwargs)
         finally:
-            self._used_optimizer = self.optimizer if ours else None
-
-    def _training_context(self) -> ExitStack:
-        args, context = self.args, ExitStack()
-        context.enter_context(dropout_rate(self.model, args.dropout))
-        # The compiler picks its own kernels.
-        if not args.torch_compile:
-            context.enter_context(training_kernels(self.model))
-        return context
+            self._used_optimizer, self._speedups = self.optimizer if ours else None, nullcontext
 
     def create_optimizer(self, *args: Any, **kwargs: Any) -> torch.optim.Optimizer:
         if self.optimizer is None and self.args.whitening:
-            self.optimizer = whitened_optimizer(self.args, self.translator, self.train_dataset)
+            self.optimizer = whitened_optimizer(
+                self.args, self._with_loss, self.translator, self.train_dataset
+            )
         return super().create_optimizer(*args, **kwargs)
 
+    @contextmanager
+    def _standing_in(self, other: nn.Module) -> Iterator[None]:
+        """Have the stock code take `other` for the model."""
+        self.model = other
+        try:
+            yield
+        finally:
+            self.model = self.callback_handler.model = self.translator.model
+
     def _prepare_for_training(self, *args: Any, **kwargs: Any) -> Any:
-        with self.shards.forming(self.accelerator.state.fsdp_plugin) if self.shards else nullcontext():
+        if self.shards:
+            self.shards.configure(self.accelerator.state.fsdp_plugin)
+        with self._standing_in(self._with_loss):
             return super()._prepare_for_training(*args, **kwargs)
 
     def get_batch_samples(
         self, epoch_iterator: Iterator[Batch], num_batches: int, device: torch.device
     ) -> tuple[list[Batch], Tensor]:
+        """A step's batches, and its target tokens on all processes."""
         self.meter.start()
         batches = [next(epoch_iterator) for _ in range(num_batches)]
         tokens = torch.tensor(sum(len(batch["target_positions"]) for batch in batches))
         if self.args.world_size > 1:
             tokens = self.accelerator.reduce(tokens.to(device, non_blocking=True))
-        return batches, tokens
-
-    def training_step(self, model: nn.Module, inputs: Batch, num_items_in_batch: Tensor) -> Tensor:
-        args = self.args
-        if not model.training:
-            model.train()
-        batch = {
-            name: value.to(args.device, non_blocking=True) if isinstance(value, Tensor) else value
-            for name, value in inputs.items()
-        }
-        # Gradients are averaged over processes, but the loss is a mean over all their tokens.
-        scale = args.world_size / num_items_in_batch.double()
-        passes = self.loss_hook.passes(self.translator.network, batch)
-        total = torch.zeros((), device=args.device)
-        for number, work in enumerate(passes, 1):
-            wait = number < len(passes) and self.accelerator.sync_gradients
-            with self.accelerator.no_sync(model) if wait else nullcontext():
-                with self._forward_context():
-                    losses = _as_forward(model, self.translator.model, work)
-                loss = losses.pop("loss")
-                loss = loss * scale.to(loss.dtype)
-                self.accelerator.backward(loss)
-            total += loss.detach()
-            self.meter.add(losses)
-        self.meter.count(len(batch["target_positions"]), inputs.get("noise_ratio", 0.0))
-        return total
-
-    def _forward_context(self) -> ExitStack:
-        args, context = self.args, ExitStack()
-        context.enter_context(self.accelerator.autocast())
-        # A pass that is recomputed or compiled outside this context would draw other masks.
-        replayed = args.gradient_checkpointing or args.torch_compile
-        if args.device.type == "cpu" and args.dropout != 0 and not replayed:
-            context.enter_context(CheapDropout())
-        return context
+        return send_to_device(batches, device, non_blocking=True), tokens
 
     def floating_point_ops(self, inputs: Batch) -> int:
         """The stock estimate is for one view, and walks all the weights at every step."""
         return 0
-
-    def _maybe_log_save_evaluate(self, *args: Any, **kwargs: Any) -> None:
-        control = self.control
-        # Logging stops the meter, and checks the loss, so no ruined weights displace a good checkpoint.
-        control.should_log |= control.should_save or control.should_evaluate or control.should_training_stop
-        super()._maybe_log_save_evaluate(*args, **kwargs)
-        control.should_log = False
 
     def log(self, logs: dict[str, float], start_time: float | None = None) -> None:
         if "loss" in logs:
@@ -278,7 +296,8 @@ class RobustSeq2SeqTrainer(SavingTrainer):
     def evaluation_loop(self, *args: Any, **kwargs: Any) -> Any:
         # `Seq2SeqTrainer` keeps the repeats that fill the processes' last batches, and would score them.
         self.gather_function = self.accelerator.gather_for_metrics
-        return super().evaluation_loop(*args, **kwargs)
+        with self._standing_in(self._plain(self.args.device).model), self.accelerator.autocast():
+            return super().evaluation_loop(*args, **kwargs)
 
     def prediction_step(self, model: nn.Module, inputs: Batch, *args: Any, **kwargs: Any) -> Any:
         return super().prediction_step(model, {name: inputs[name] for name in MODEL_INPUTS}, *args, **kwargs)

@@ -7,9 +7,9 @@ from peft import LoraConfig, get_peft_model
 
 from robust_mt.decoding import texts as decoding
 from robust_mt.decoding.engine import Engine, output_limit
-from robust_mt.decoding.search import settle
 from robust_mt.errors import RobustMTError
 from robust_mt.models import Translator, load_translator
+from robust_mt.speedups.search import settle
 from robust_mt.text.sentences import join_parts, split_text
 from tests.tiny import FAMILIES
 from tests.toy import toy_pairs

@@ -2,7 +2,8 @@ import pytest
 import torch
 from torch.nn.functional import dropout
 
-from robust_mt.models.dropout import CheapDropout, dropout_rate
+from robust_mt.models.dropout import dropout_rate
+from robust_mt.speedups.dropout import CheapDropout
 from tests import reference
 
 

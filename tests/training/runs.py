@@ -48,7 +48,7 @@ def write_pairs(path, pairs):
     return str(path)
 
 
-def make_trainer(model, folder, pairs=None, extra=None, **settings):
+def make_trainer(model, folder, pairs=None, extra=None, cls=RobustSeq2SeqTrainer, **settings):
     """`model` is a folder or a translator, and `extra` goes to the trainer."""
     translator = load_translator(model, "en", "de")
     defaults = {"max_steps": 4, "max_tokens": 64, "max_noise_ratio": 0.4, "noise_schedule": "fixed-ratio"}
@@ -56,7 +56,7 @@ def make_trainer(model, folder, pairs=None, extra=None, **settings):
     args = RobustTrainingArguments(
         str(folder), **defaults | {"precision": "fp32", "use_cpu": True} | settings
     )
-    return RobustSeq2SeqTrainer(
+    return cls(
         translator.model,
         args,
         train_dataset=dataset(pairs or toy_pairs(40)),
@@ -119,7 +119,8 @@ def first_gradient(trainer):
     found = {}
 
     def read(args, state, model, **_):
-        named = model.named_parameters()
+        own = trainer.loss_hook.weights
+        named = [*model.named_parameters(), *(own.named_parameters("loss_hook") if own else ())]
         found.update({name: whole(p.grad, "cpu").clone() for name, p in named if p.grad is not None})
 
     trainer.args.max_steps, trainer.args.max_grad_norm = 1, 0

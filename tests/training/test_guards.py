@@ -1,4 +1,4 @@
-"""Safe selection with real decoding: a model that has lost a skill is not delivered, however well it scores."""
+"""Safe selection: a model that has lost a skill is not delivered, however well it scores."""
 
 import re
 from difflib import get_close_matches

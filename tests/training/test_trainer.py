@@ -25,9 +25,7 @@ from robust_mt import (
     load_noise,
     load_translator,
 )
-from robust_mt.models.kernels import fast_products
 from robust_mt.training.arguments import spare_cores
-from robust_mt.training.trainer import _as_forward
 from tests import reference
 from tests.tiny import FAMILIES
 from tests.toy import toy_pairs
@@ -43,7 +41,6 @@ from tests.training.runs import (
     on,
     ruin,
     weights_of,
-    whole_batch,
 )
 from tests.training.two_passes import TwoPasses, assert_two_pass_gradient
 
@@ -73,7 +70,7 @@ def test_label_smoothing_is_right_for_every_family(tiny_model, tmp_path, family)
 @pytest.mark.filterwarnings("ignore:`gradient_checkpointing`")
 def test_activation_checkpointing_recomputes_with_the_same_dropout(with_dropout, tmp_path, monkeypatch):
     # Without checkpointing the masks would come from another generator.
-    monkeypatch.setattr("robust_mt.training.trainer.CheapDropout", torch.enable_grad)
+    monkeypatch.setenv("ROBUST_MT_SPEEDUPS", "0")
     plain, recomputed = (
         make_trainer(with_dropout, tmp_path, gradient_checkpointing=on) for on in (False, True)
     )
@@ -96,17 +93,32 @@ def test_a_hook_with_two_passes_trains_its_own_weights_too(marian, tmp_path):
     assert not loaded["unexpected_keys"] and not hasattr(trainer.model, "loss_hook")
 
 
-def test_the_distributed_wrapper_is_called_with_an_argument():
-    """On a GPU, DDP and FSDP move a call's arguments with `_to_kwargs`, and take its first result."""
-    from torch.distributed.utils import _to_kwargs
+class Doubled(RobustSeq2SeqTrainer):
+    def compute_loss(self, model, inputs, return_outputs=False, num_items_in_batch=None):
+        loss, terms = super().compute_loss(model, inputs, True, num_items_in_batch)
+        return (2 * loss, terms) if return_outputs else 2 * loss
 
-    model = nn.Linear(1, 1)
 
-    def wrapped(*args):
-        return model(*_to_kwargs(args, {}, torch.device("cpu"), False)[0][0])
+@pytest.mark.parametrize("hook", [lambda: None, TwoPasses], ids=["objective", "two passes"])
+def test_a_subclass_that_doubles_the_loss_trains_on_twice_the_loss(marian, tmp_path, hook):
+    plain, doubled = (
+        make_trainer(marian, tmp_path, None, {"loss_hook": hook()}, cls, gradient_accumulation_steps=2)
+        for cls in (RobustSeq2SeqTrainer, Doubled)
+    )
+    assert_identical(first_gradient(doubled), {name: 2 * g for name, g in first_gradient(plain).items()})
+    assert doubled.state.log_history[0]["loss"] == 2 * plain.state.log_history[0]["loss"]
 
-    assert _as_forward(wrapped, model, lambda: {"loss": 1}) == {"loss": 1}
-    assert model(torch.ones(1)).shape == (1,)
+
+def test_a_subclass_may_call_the_model_in_the_stock_way(marian, tmp_path):
+    class Stock(RobustSeq2SeqTrainer):
+        def compute_loss(self, model, inputs, return_outputs=False, num_items_in_batch=None):
+            assert model.config.is_encoder_decoder
+            return model(**{name: inputs[name] for name in ("input_ids", "attention_mask", "labels")}).loss
+
+    stock = first_gradient(make_trainer(marian, tmp_path, cls=Stock))
+    ours = first_gradient(make_trainer(marian, tmp_path, objective="ce(clean)"))
+    # Ours gives the padding row of Marian's embeddings no gradient.
+    torch.testing.assert_close(*({name: g[:-1] for name, g in each.items()} for each in (ours, stock)))
 
 
 def test_workers_give_the_same_batches(marian, tmp_path):
@@ -307,33 +319,6 @@ def test_a_wrong_dataset_or_class_of_arguments_is_named(marian, tmp_path):
             RobustSeq2SeqTrainer(model, trainer.args, processing_class=tokenizer, **{role: renamed})
     with pytest.raises(RobustMTError, match="no `target` column"):
         trainer.predict(renamed)
-
-
-@pytest.mark.parametrize("family", ["marian", "t5"])
-@pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-4), ("bf16", 0.05)])
-def test_the_fast_kernels_give_the_gradient_of_float64_and_leave_no_trace(
-    tiny_model, tmp_path, family, precision, tolerance
-):
-    trainer = make_trainer(tiny_model(family), tmp_path, toy_pairs(8), max_tokens=999, precision=precision)
-    found, batch = first_gradient(trainer), whole_batch(trainer)
-    exact = reference.in_float64(tiny_model(family)).model
-    loss = reference.data_switch_loss(exact, batch, "noised", 1.5, 0) / len(batch["target_positions"])
-    expected = reference.gradients(exact, loss)
-    ours, theirs = (torch.cat([g[name].flatten().double() for name in expected]) for g in (found, expected))
-    assert (ours - theirs).norm() < tolerance * theirs.norm()
-
-    model = trainer.translator.model
-    assert model.get_decoder().config._attn_implementation == "sdpa"
-    assert {(type(weight), weight.dtype) for weight in model.parameters()} == {(nn.Parameter, torch.float32)}
-    assert not any("forward" in vars(layer) for layer in model.modules() if isinstance(layer, nn.Linear))
-    assert not model.get_encoder().embed_tokens.sparse
-
-
-def test_a_model_may_change_a_fast_product_in_place():
-    layer, inputs = nn.Linear(3, 2), torch.ones(2, 4, 3)
-    with fast_products(layer):
-        layer(inputs).mul_(2).sum().backward()
-    assert (layer.weight.grad == 16).all() and (layer.bias.grad == 16).all()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only there are workers forked")

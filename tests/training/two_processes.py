@@ -218,10 +218,13 @@ def a_non_finite_loss_on_one_process_stops_both(models, folder):
 
 def advgen_trains_the_same_weights_on_both(models, folder):
     seen = []
-    watch = [
-        on(event, lambda *_, model, **__: seen.append(weights_of(model)))
-        for event in ("train_begin", "train_end")
-    ]
+
+    def keep(*_, model, optimizer, **__):
+        trained = [weight for group in optimizer.param_groups for weight in group["params"]]
+        own = [weight.detach().clone() for weight in trained if weight not in set(model.parameters())]
+        seen.append(weights_of(model) | {f"loss_hook.{n}": weight for n, weight in enumerate(own)})
+
+    watch = [on(event, keep) for event in ("train_begin", "train_end")]
     settings = {"noise": "advgen", "objective": "ce(clean) + ce(noised)", "advgen_lm_warmup_tokens": 200}
     run(models["m2m100"], folder, stage_steps=2, callbacks=watch, **settings)
     assert_shared(seen)

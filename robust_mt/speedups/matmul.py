@@ -1,4 +1,4 @@
-"""The fastest of torch's own CPU kernels, where they are not the ones that it picks."""
+"""The fastest of torch's own CPU kernels for matrix multiplication, where it picks another."""
 
 from contextlib import ExitStack
 from functools import cache, partial
@@ -8,6 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
+from robust_mt.speedups import enabled
+
 
 @cache
 def _has_onednn() -> bool:
@@ -16,13 +18,13 @@ def _has_onednn() -> bool:
 
 
 def _suits_onednn(weight: Tensor) -> bool:
-    return weight.is_cpu and weight.dtype == torch.float32 and _has_onednn()
+    return weight.is_cpu and weight.dtype == torch.float32 and _has_onednn() and enabled()
 
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`functional.linear` without gradient, through oneDNN as `torch.compile` does it, in the same fp32.
 
-    Eager PyTorch gives such products to MKL, which on AMD processors takes over twice as long.
+    Eager PyTorch gives them to MKL, which on AMD processors takes over twice as long.
     """
     if _suits_onednn(weight) and inputs.numel():
         return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
@@ -49,14 +51,13 @@ class _Linear(torch.autograd.Function):
 
 
 def _forward(layer: Any, inputs: Tensor) -> Tensor:
-    # Accelerate turns autocast back on inside the `forward` of a model that it has prepared.
     if torch.is_autocast_enabled("cpu"):
         return nn.functional.linear(inputs, layer.weight, layer.bias)
     return (_Linear.apply if torch.is_grad_enabled() else linear)(inputs, layer.weight, layer.bias)
 
 
-def fast_products(model: nn.Module) -> ExitStack:
-    """Send the model's fp32 products through `linear`, until the stack that this returns is closed."""
+def fast_matmuls(model: nn.Module) -> ExitStack:
+    """Send the model's fp32 layers through `linear`, until the stack that this returns is closed."""
     undo = ExitStack()
     for layer in model.modules():
         # A subclass, or a layer that another library has wrapped, may do more than multiply.
@@ -64,14 +65,4 @@ def fast_products(model: nn.Module) -> ExitStack:
         if plain and type(layer.weight) is nn.Parameter and _suits_onednn(layer.weight):
             vars(layer)["forward"] = partial(_forward, layer)
             undo.callback(vars(layer).pop, "forward", None)
-    return undo
-
-
-def training_kernels(model: Any) -> ExitStack:
-    """`fast_products`, and on a CPU plain attention, which on sentences beats the fused kernel."""
-    undo = fast_products(model)
-    if model.device.type == "cpu":
-        for stack in model.get_encoder(), model.get_decoder():
-            undo.callback(stack.set_attn_implementation, stack.config._attn_implementation)
-            stack.set_attn_implementation("eager")
     return undo

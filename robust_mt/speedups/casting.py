@@ -1,0 +1,36 @@
+"""Linear layers' weights in autocast's precision, ahead of autocast.
+
+Autocast would cast frozen weights again at every step. And T5 widens its largest activations to the type of
+the next weight, only for autocast to narrow them again.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import nn
+
+
+class CastWeights:
+    """Frozen weights are cast once, and trained ones in each pass. Tied embeddings are left alone."""
+
+    def __init__(self, model: Any, dtype: torch.dtype | None) -> None:
+        self.dtype = dtype
+        layers = [m for m in model.modules() if type(m) is nn.Linear and isinstance(m.weight, nn.Parameter)]
+        layers = [m for m in layers if dtype and m.weight.dtype == torch.float32]
+        self.frozen = {m: m.weight.to(dtype) for m in layers if not m.weight.requires_grad}
+        # The loss sums the head's gradient over its chunks, and needs fp32 for that.
+        self.trained = [m for m in layers if m not in self.frozen and m is not model.get_output_embeddings()]
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        weights = self.frozen | {layer: layer.weight.to(self.dtype) for layer in self.trained}
+        for layer, weight in weights.items():
+            # An attribute hides the parameter. Assigning in the usual way would accept nothing but a leaf.
+            vars(layer)["weight"] = weight
+        try:
+            yield
+        finally:
+            for layer in weights:
+                del vars(layer)["weight"]
