@@ -43,8 +43,9 @@ def read_lines(stream: IO[bytes], name: str, encoding: str = "utf-8") -> Iterato
 
 
 def _ended(text: io.TextIOWrapper) -> Iterator[str]:
-    # A pipe's second line is not waited for: its writer may be waiting for the answer to the first.
-    head = list(islice(text, 2 if text.seekable() else 1))
-    if len(head) == 1 and (text.seekable() or not head[0].endswith("\n")):
-        return iter(head[0].removesuffix("\n").removesuffix("\r").split("\r"))
+    head = list(islice(text, 1))
+    parts = "".join(head).removesuffix("\n").removesuffix("\r").split("\r")
+    # For one stray CR, a pipe's second line is not waited for: its writer may be waiting for our answer.
+    if len(parts) > 2 or (len(parts) == 2 and (text.seekable() or not head[0].endswith("\n"))):
+        head = [*head, *second] if (second := list(islice(text, 1))) else parts
     return chain(head, text)

@@ -83,8 +83,9 @@ def piped(content):
 
 
 def test_a_pipe_is_read_as_a_file_is():
-    assert piped(b"one\r\rtwo\r") == ["one", "", "two"]
+    assert piped(b"one\r\rtwo\r") == piped(b"one\r\rtwo\n") == ["one", "", "two"]
     assert piped(b"one\rline\n") == ["one\rline"]
+    assert piped(b"a\rb\rc\nd\n") == ["a\rb\rc", "d"]
     assert piped(b"\n") == [""] and piped(b"") == []
 
 
