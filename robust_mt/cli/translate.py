@@ -73,10 +73,6 @@ def chunks(lines: Iterable[str]) -> Iterator[list[str]]:
 
 
 def run(args: argparse.Namespace) -> None:
-    from robust_mt.decoding.glossary import read_glossary
-
-    glossary = read_glossary(args.glossary, args.encoding) if args.glossary else None
-
     from robust_mt.decoding.safe import describe_losses
     from robust_mt.decoding.texts import load_decoder
 
@@ -84,7 +80,7 @@ def run(args: argparse.Namespace) -> None:
     options = {
         name: getattr(args, name) for name in (*decoding, "source_lang", "target_lang", "source_prefix")
     }
-    decoder = load_decoder(args.model, glossary=glossary, **options)
+    decoder = load_decoder(args.model, glossary=args.glossary, **options)
     # Unbuffered: Python aborts if it exits while a thread that waits for input holds a buffer's lock.
     stream = getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
     done = stopped = split = 0

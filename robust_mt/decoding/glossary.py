@@ -1,17 +1,21 @@
 """A team's terms: those to keep as they are, and those to translate in a fixed way."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import regex
 
 from robust_mt.errors import RobustMTError
+from robust_mt.text.entries import Entry, read_entries
 from robust_mt.text.scripts import UNSPACED
 from robust_mt.text.spans import Span
 
 MAX_TERM_PIECES = 32
 
 _pieces = regex.compile(rf"[\w--[{UNSPACED}]]+|\S", regex.V1).finditer
+# What people type where a tab belongs, or between two translations.
+_SEPARATOR = regex.compile(r"[;|→=]|->|\s{2}").search
+_MAYBE_SEPARATOR = regex.compile(r",|:\s|\s[-–—]\s").search
 
 
 def _key(text: str) -> tuple[str, ...]:
@@ -55,18 +59,43 @@ class Glossary:
         return (spellings[fitting[0]] or typed) if fitting else None
 
 
-def read_glossary(path: str | Path, encoding: str = "utf-8") -> Glossary:
-    """A file with a term in each row and, after a tab, its translation if it is not to be kept."""
-    from robust_mt.corpus.lines import read_lines
+def read_glossary(path: str | Path, languages: Sequence[str]) -> Glossary:
+    """A word list with a term in each row, and its translation if it is not to be kept."""
+    entries = read_entries(Path(path), "glossary", languages)
+    if not entries:
+        raise RobustMTError(f"The glossary {path} has no terms for {' to '.join(languages)}.")
+    _check_columns(entries)
+    terms: dict[str, str | None] = {}
+    for place, phrase, values, _ in entries:
+        term = " ".join(phrase.split())
+        for translation in [None if value == phrase else value for value in values] or [None]:
+            if (first := terms.setdefault(term, translation)) != translation:
+                raise RobustMTError(
+                    f"{place}: {term!r} is to be written as {first or term!r} and as "
+                    f"{translation or term!r}. Keep one of them."
+                )
+    return Glossary(terms)
 
-    with Path(path).open("rb") as stream:
-        rows = [line.split("\t") for line in read_lines(stream, str(path), encoding) if line.strip()]
-    return Glossary({row[0]: row[1].strip() if row[1:] else None for row in rows})
+
+def _check_columns(entries: list[Entry]) -> None:
+    """A row that was not split would be a term to keep, which never matches."""
+    doubtful = [entry for entry in entries if not entry.values and _MAYBE_SEPARATOR(entry.phrase)]
+    for entry in entries:
+        place, phrase, values, unnamed = entry
+        if not phrase or (phrase.isdecimal() and unnamed):
+            raise RobustMTError(f"{place}: the first column, or the one headed `term`, must hold the term.")
+        if values and _SEPARATOR(values[0]) and not _SEPARATOR(phrase):
+            raise RobustMTError(f"{place}: {values[0][:60]!r} seems to be several translations. Keep one.")
+        if not values and (_SEPARATOR(phrase) or (2 * len(doubtful) > len(entries) and entry is doubtful[0])):
+            raise RobustMTError(
+                f"{place}: {phrase[:60]!r} may be a term and its translation. Put a tab between them, or "
+                "name a file with commas or semicolons .csv. If it is one term, repeat it after a tab."
+            )
 
 
 def as_glossary(
-    glossary: "Glossary | Mapping[str, str | None] | str | Path | None", encoding: str = "utf-8"
+    glossary: Glossary | Mapping[str, str | None] | str | Path | None, *, languages: Sequence[str]
 ) -> Glossary | None:
     if isinstance(glossary, str | Path):
-        return read_glossary(glossary, encoding)
+        return read_glossary(glossary, languages)
     return Glossary(glossary) if isinstance(glossary, Mapping) else glossary

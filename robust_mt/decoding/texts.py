@@ -30,7 +30,6 @@ def load_decoder(
     """A model that is given by name goes to the GPU if there is one. A `Translator` stays where it is."""
     if raw and glossary is not None:
         raise RobustMTError("--raw is the model alone, which knows no glossary. Leave out one of the two.")
-    terms = as_glossary(glossary)
     if is_export(model):
         loaded = load_export(model, num_beams, precision, **direction)
     else:
@@ -39,7 +38,8 @@ def load_decoder(
         if translator is not model and torch.cuda.is_available():
             translator.model.to("cuda")
         loaded = engine_class(engine)(translator, num_beams, precision)
-    return loaded if raw else SafeDecoder(loaded, terms)
+    languages = loaded.codec.source_lang, loaded.codec.target_lang
+    return loaded if raw else SafeDecoder(loaded, as_glossary(glossary, languages=languages))
 
 
 def translate_texts(translator: Any, texts: Iterable[str], **options: Any) -> list[str]:

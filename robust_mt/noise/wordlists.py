@@ -4,7 +4,6 @@ import re
 from functools import cache
 from math import inf
 from pathlib import Path
-from unicodedata import normalize
 
 from robust_mt.errors import RobustMTError
 from robust_mt.noise.base import warn_once
@@ -17,7 +16,6 @@ NOTHING = "∅"
 # With a decimal point or comma. 1,000 could be either one or a thousand.
 _WEIGHT = re.compile(r"(?![1-9]\d*,\d{3}$)(?:\d++[.,]?\d*+|[.,]\d++)(?:[eE][-+]?\d++)?").fullmatch
 _SEVERAL = re.compile(r"\w ?[,;] ?\w").search
-_COMMENT = re.compile(r"\s#\s.*")
 
 
 def _variants(place: str, clean: str, cells: list[str]) -> dict[str, float]:
@@ -64,11 +62,10 @@ def read_lexicon(path: Path, language: str | None = None, spare_names: bool = Fa
     entries: dict[str, dict[str, float]] = {}
     protected = []
     for place, clean, cells, _ in rows:
-        variants = _variants(place, clean, [_COMMENT.sub("", normalize("NFC", cell)) for cell in cells])
-        # A phrase pasted from a page or a Mac's file name must match the text that people type.
-        for phrase in (" ".join(part.split()) for part in normalize("NFC", clean).split("|")):
-            if len(split_letters(phrase)) == 1:
-                raise RobustMTError(f"{place}: the clean phrase {phrase!r} must hold a letter.")
+        variants = _variants(place, clean, cells)
+        for phrase in (" ".join(part.split()) for part in clean.split("|")):
+            if len(split_letters(phrase)) == 1 or re.search(r"=\s*[\d.,]+$", phrase):
+                raise RobustMTError(f"{place}: the clean phrase {phrase!r} must hold a letter and no weight.")
             if spans := mask(phrase)[1]:
                 protected.append(
                     f"{place}: {phrase!r} will not be rewritten: noise leaves {spans[0]!r} alone."

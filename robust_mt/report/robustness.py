@@ -8,7 +8,6 @@ from statistics import fmean
 from typing import Any
 
 from robust_mt.decoding.engine import engine_class
-from robust_mt.decoding.glossary import as_glossary
 from robust_mt.decoding.texts import load_decoder
 from robust_mt.errors import RobustMTError
 from robust_mt.evaluation import DEFAULT_NOISE, DEFAULT_RATIOS
@@ -132,7 +131,7 @@ def evaluate_robustness(
     make_engine = partial(
         load_decoder,
         raw=raw,
-        glossary=as_glossary(glossary, encoding),
+        glossary=glossary,
         num_beams=num_beams,
         precision=precision,
         engine=engine,

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
+from unicodedata import normalize
 
 from robust_mt.errors import RobustMTError
 from robust_mt.text.languages import base_language, language_name
@@ -16,6 +17,11 @@ HEADINGS = (
     r"variant|noisy|typed|slang|typo|misspelling|replacement|target|tgt|translation",
 )
 _QUOTED = re.compile(r'\s*"((?:[^"]|"")*+)"\s*').fullmatch
+_OPEN_QUOTE = re.compile(r'(?:^|[\t,;]) *+"[^"\t]*+(?:\t|$)').search
+# Some glossaries end each row with its two languages.
+_DIRECTION = re.compile(r"[a-z]{2}(?:-\w+)? [a-z]{2}(?:-\w+)?", re.IGNORECASE).fullmatch
+# After a lone #, the rest of a cell is a comment.
+_COMMENT = re.compile(r"(?<!\S)#\s++[^|=].*")
 
 Rows = list[tuple[int, list[str]]]
 
@@ -35,6 +41,8 @@ def read_entries(path: Path, kind: str, languages: Sequence[str] = ()) -> list[E
     `kind` is the list's name in messages. A header may name the columns for the two `languages`.
     """
     rows = _rows(path, kind)
+    if languages and all(_DIRECTION(" ".join(cells[2:])) for _, cells in rows):
+        rows = [(n, cells[:2]) for n, cells in rows if [_side(c, languages) for c in cells[2:]] == [0, 1]]
     first, seconds, named = 0, [1], False
     for at, (number, cells) in enumerate(rows[:HEADER_ROWS]):
         sides = [_side(cell, languages) for cell in cells]
@@ -48,6 +56,8 @@ def read_entries(path: Path, kind: str, languages: Sequence[str] = ()) -> list[E
                 f"{path}, line {number}: this seems to be a header. Remove the rows above it."
             )
         break
+    if languages and rows and not named:
+        rows = rows[_half_header(path, *rows[0], languages) :]
     return [
         Entry(
             f"{path}, line {number}",
@@ -57,6 +67,19 @@ def read_entries(path: Path, kind: str, languages: Sequence[str] = ()) -> list[E
         )
         for number, cells in rows
     ]
+
+
+def _half_header(path: Path, number: int, cells: list[str], languages: Sequence[str]) -> bool:
+    """Whether a first row heads a list of bare terms. One like `en, fr` may head the wrong translations."""
+    sides = [_side(cell, languages) for cell in cells if cell]
+    if len(sides) == 1:
+        return bool(re.fullmatch(r"(?:source )?terms?", cells[0].lower()))
+    if None in sides[:2] and set(sides[:2]) != {None}:
+        raise RobustMTError(
+            f"{path}, line {number}: this may be a header, but not for {' and '.join(languages)}. "
+            "Give the columns the headings term and translation."
+        )
+    return False
 
 
 def _side(cell: str, languages: Sequence[str]) -> int | None:
@@ -74,7 +97,8 @@ def _rows(path: Path, kind: str) -> Rows:
     if not path.exists() or path.is_dir():
         raise RobustMTError(f"There is no {kind} file {path}.")
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        # A phrase pasted from a page or a Mac's file name must match the text that people type.
+        text = normalize("NFC", path.read_text(encoding="utf-8-sig"))
     except UnicodeError:
         text = "\0"
     # UTF-16 with no byte-order mark decodes, but is full of NULs.
@@ -82,14 +106,15 @@ def _rows(path: Path, kind: str) -> Rows:
         raise RobustMTError(f"The {kind} {path} is not plain UTF-8 text. Save it as UTF-8, in TSV or CSV.")
     numbered = enumerate((line.removeprefix("\ufeff") for line in text.split("\n")), 1)
     lines = [(n, line) for n, line in numbered if not line.lstrip(' "').startswith(("#", "```", "sep="))]
+    for number, line in lines:
+        if line.count('"') % 2 and _OPEN_QUOTE(line):
+            raise RobustMTError(f"{path}, line {number}: a quote is not closed. Keep each entry on one line.")
     if path.suffix.lower() == ".csv" and "\t" not in text:
         rows = max((_split(path, lines, separator) for separator in ";,"), key=_rows_in_columns)
+        _check_commas(path, lines, rows)
     else:
         rows = [(n, [_unquote(cell) for cell in line.split("\t")]) for n, line in lines]
-    rows = [(n, [cell.strip() for cell in cells]) for n, cells in rows]
-    for number, cells in rows:
-        if any(cell.startswith('"') and cell.count('"') == 1 for cell in cells):
-            raise RobustMTError(f"{path}, line {number}: a quote is not closed. Keep each entry on one line.")
+    rows = [(n, [_COMMENT.sub("", cell).strip() for cell in cells]) for n, cells in rows]
     return [(n, cells) for n, cells in rows if any(cells)]
 
 
@@ -101,6 +126,16 @@ def _split(path: Path, lines: list[tuple[int, str]], separator: str) -> Rows:
         ]
     except csv.Error as error:
         raise RobustMTError(f"{path} is not a list of phrases: {error}.") from None
+
+
+def _check_commas(path: Path, lines: list[tuple[int, str]], rows: Rows) -> None:
+    """Where semicolons separate columns, a spreadsheet saves one column with no quotes round `Acme, Inc.`."""
+    split = [(n, line) for (n, line), (_, cells) in zip(lines, rows, strict=True) if len(cells) > 1]
+    if 0 < len(split) <= sum(len(cells) == 1 for _, cells in rows) and all(", " in line for _, line in split):
+        raise RobustMTError(
+            f"{path}, line {split[0][0]}: the comma may end a cell or be a part of it. "
+            "Save the list as .tsv, with tabs between its columns."
+        )
 
 
 def _rows_in_columns(rows: Rows) -> int:

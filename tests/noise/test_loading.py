@@ -47,6 +47,7 @@ def test_a_lexicon_saved_by_a_spreadsheet_joins_any_preset(tmp_path):
     [
         (b"ok\tk\ntomorrow,tmrw\n", "line 2: expected a clean phrase, a tab"),
         (b"\tk\n", "must hold a letter"),
+        (b"tmrw=2\ttomorrow\n", "no weight"),
         (b"", "is empty"),
         (b"ok\tk=1,000", "must be a number above 0"),
         (b"ok\tk=50%", "must be a number above 0"),
