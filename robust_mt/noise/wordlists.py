@@ -65,7 +65,10 @@ def read_lexicon(path: Path, language: str | None = None, spare_names: bool = Fa
         variants = _variants(place, clean, cells)
         for phrase in (" ".join(part.split()) for part in clean.split("|")):
             if len(split_letters(phrase)) == 1 or re.search(r"=\s*[\d.,]+$", phrase):
-                raise RobustMTError(f"{place}: the clean phrase {phrase!r} must hold a letter and no weight.")
+                raise RobustMTError(
+                    f"{place}: the clean phrase {phrase!r} must hold a letter and no weight. "
+                    "It comes first, as in 'tomorrow<TAB>tmrw=2'."
+                )
             if spans := mask(phrase)[1]:
                 protected.append(
                     f"{place}: {phrase!r} will not be rewritten: noise leaves {spans[0]!r} alone."

@@ -107,7 +107,7 @@ def _rows(path: Path, kind: str) -> Rows:
     numbered = enumerate((line.removeprefix("\ufeff") for line in text.split("\n")), 1)
     lines = [(n, line) for n, line in numbered if not line.lstrip(' "').startswith(("#", "```", "sep="))]
     for number, line in lines:
-        if line.count('"') % 2 and _OPEN_QUOTE(line):
+        if any(cell.count('"') % 2 for cell in line.split("\t")) and _OPEN_QUOTE(line):
             raise RobustMTError(f"{path}, line {number}: a quote is not closed. Keep each entry on one line.")
     if path.suffix.lower() == ".csv" and "\t" not in text:
         rows = max((_split(path, lines, separator) for separator in ";,"), key=_rows_in_columns)

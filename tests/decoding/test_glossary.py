@@ -60,6 +60,7 @@ def test_the_heading_of_a_list_to_keep_is_no_term(read):
         ("t.txt", "Acme\nbag,Tasche\ncart,Korb", "line 2: .* Put a tab"),
         ("t.csv", "Acme Cloud\nAcme, Inc.", "line 2: the comma"),
         ("t.csv", 'bag,Tasche\n"shopping\ncart",Korb', "line 2: a quote is not closed"),
+        ("t.tsv", '"shopping\tcart"\tKorb', "line 1: a quote is not closed"),
         ("t.tsv", "# Nothing yet\n", "no terms for en to de"),
     ],
 )
