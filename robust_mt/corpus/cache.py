@@ -1,22 +1,20 @@
 """Rows of text, written once to an Arrow file in the `datasets` cache and memory-mapped from there.
 
-The file's folder is named for a hash of the texts. A small record, named for a hash of the input and the
-options, points to it and lets a second start skip the parsing.
+The file is named for its checksum. A small record, named for a hash of the input and the options, points to
+it and lets a second start skip the parsing.
 """
 
 import hashlib
 import json
 import uuid
-from array import array
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import datasets
-import numpy as np
 import pyarrow as pa
 from datasets.table import MemoryMappedTable
 from filelock import FileLock
@@ -28,12 +26,11 @@ from robust_mt.errors import RobustMTError
 from robust_mt.files import checksum
 
 BATCH_ROWS = 10_000
-Reader = Callable[[Counter[str]], Iterator[Row]]
-Entry = tuple[str, datasets.Dataset, dict[str, int], np.ndarray, list[tuple[int, Origin]]]
+Entry = tuple[str, datasets.Dataset, dict[str, int], pa.ChunkedArray, list[tuple[int, Origin]]]
 
 
-def cached_pairs(name: str, key: object, read: Reader, alias: object = None) -> Entry:
-    """The name, the rows that `read(skipped)` yields (at least one), its counts of the others, and places.
+def cached_pairs(name: str, rows: Iterator[Row], skipped: Counter[str], key: object, alias: object) -> Entry:
+    """A corpus's name, rows (at least one), counts and places. Reading `rows` fills `skipped`.
 
     `key` is JSON data that determines the rows, or None where only reading can tell. `alias` is a second
     key, under which `recall` finds whatever was read last.
@@ -41,12 +38,12 @@ def cached_pairs(name: str, key: object, read: Reader, alias: object = None) -> 
     try:
         cache_folder().mkdir(parents=True, exist_ok=True)
         if key is None:
-            return _open(_write(name, read, cache_folder() / f"{uuid.uuid4().hex}.partial"))
+            return _open(_write(name, rows, skipped, cache_folder() / f"{uuid.uuid4().hex}.partial"))
         path = _record_path(key)
         # One rank reads; the others wait here and then find its record.
         with FileLock(path.with_suffix(".lock")):
             if (entry := recall(key)) is None:
-                record = _write(name, read, path.with_suffix(".partial"))
+                record = _write(name, rows, skipped, path.with_suffix(".partial"))
                 path.write_text(json.dumps(record))
                 entry = _open(record)
             if alias is not None:
@@ -83,56 +80,38 @@ def _readers() -> list[str]:
 
 
 def _open(record: dict[str, Any]) -> Entry:
-    path = cache_folder() / record["fingerprint"] / "pairs.arrow"
+    path = cache_folder() / record["file"]
     if path.stat().st_size != record["bytes"]:
         raise ValueError(f"{path} is incomplete.")
-    pairs = datasets.Dataset(MemoryMappedTable.from_file(str(path)), fingerprint=record["fingerprint"])
-    lines = np.memmap(path.with_name(record["lines"]), np.int64, "r", shape=len(pairs))
-    origins = [(start, tuple(origin)) for start, origin in record["origins"]]
-    return record["name"], pairs, record["skipped"], lines, origins
+    table = MemoryMappedTable.from_file(str(path))
+    pairs = datasets.Dataset(table.drop(["line"]), fingerprint=record["fingerprint"])
+    return record["name"], pairs, record["skipped"], table["line"], record["origins"]
 
 
-def _write(name: str, read: Reader, partial: Path) -> dict[str, Any]:
-    skipped: Counter[str] = Counter()
-    rows = read(skipped)
+def _write(name: str, rows: Iterator[Row], skipped: Counter[str], partial: Path) -> dict[str, Any]:
     first = next(rows)
     names = ["source", "target", *(f"target_{n}" for n in range(2, len(first[2])))][: len(first[2])]
-    schema = pa.schema([(column, pa.string()) for column in names])
+    schema = pa.schema([("line", pa.int64()), *((column, pa.string()) for column in names)])
     digest, rest = hashlib.sha256(str(names).encode()), chain([first], rows)
     progress = tqdm(desc=f"Reading {name}", unit=" rows", unit_scale=True, delay=2, leave=False, disable=None)
-    # The same texts may come from other lines of another file, so their numbers are stored apart.
-    numbered, starts, done = partial.with_suffix(".lines.partial"), [(0, first[0])], 0
+    starts, done = [(0, first[0])], 0
     try:
-        with (
-            progress,
-            partial.open("wb") as file,
-            numbered.open("wb") as lines,
-            pa.ipc.new_stream(file, schema) as writer,
-        ):
+        with progress, partial.open("wb") as file, pa.ipc.new_stream(file, schema) as writer:
             while batch := list(islice(rest, BATCH_ROWS)):
                 origins, numbers, texts = zip(*batch, strict=True)
-                writer.write_batch(pa.record_batch(list(zip(*texts, strict=True)), schema=schema))
+                writer.write_batch(pa.record_batch([numbers, *zip(*texts, strict=True)], schema=schema))
                 # No text holds a line end, so this is unambiguous.
                 digest.update("\n".join([*chain.from_iterable(texts), ""]).encode())
-                lines.write(array("q", numbers))
                 for row, origin in enumerate(origins, done):
                     if origin is not starts[-1][1]:
                         starts.append((row, origin))
                 done += len(batch)
                 progress.update(len(batch))
-        folder, size = cache_folder() / digest.hexdigest()[:32], partial.stat().st_size
-        record = {"name": name, "fingerprint": folder.name, "bytes": size, "skipped": dict(+skipped)}
-        numbers_name = f"{checksum(numbered)[:32]}.lines"
-        folder.mkdir(exist_ok=True)
-        _keep(partial, folder / "pairs.arrow")
-        _keep(numbered, folder / numbers_name)
+        path, size = partial.with_name(f"{checksum(partial)}.arrow"), partial.stat().st_size
+        # Another run may have the file mapped, which on a network disk would not survive replacing it.
+        if not path.exists() or path.stat().st_size != size:
+            partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
-        numbered.unlink(missing_ok=True)
-    return record | {"lines": numbers_name, "origins": starts}
-
-
-def _keep(partial: Path, path: Path) -> None:
-    # Another run may have the file mapped, which on a network disk would not survive replacing it.
-    if not path.exists() or path.stat().st_size != partial.stat().st_size:
-        partial.replace(path)
+    stored = {"file": path.name, "bytes": size, "fingerprint": digest.hexdigest()[:32]}
+    return stored | {"name": name, "skipped": dict(skipped), "origins": starts}

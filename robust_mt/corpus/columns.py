@@ -26,11 +26,12 @@ ID_WORDS |= {"label", "class", "category", "intent", "sentiment", "score", "lang
 
 @dataclass(frozen=True)
 class Wanted:
-    """What the user asked for: the languages and, perhaps, columns by name or by number from 1."""
+    """What the user asked for: the languages, perhaps columns by name or by number from 1, the encoding."""
 
     source_lang: str | None = None
     target_lang: str | None = None
     columns: tuple[str, ...] = ()
+    encoding: str = "utf-8"
     # The file is one side of a corpus, or a sample of messages: it has one column of text.
     one_side: bool = False
 
@@ -42,14 +43,19 @@ class Wanted:
     def languages(self) -> tuple[str, ...]:
         return tuple(code for code in (self.source_lang, self.target_lang) if code)
 
+    @property
+    def bases(self) -> tuple[str | None, str | None]:
+        """The source's language and the target's, without region or script."""
+        source, target = (code and base_language(code) for code in (self.source_lang, self.target_lang))
+        return source, target
+
     def label(self, name: str) -> str | None:
         """The language or role word that a column's name stands for: `de` for `German`, `ref` for `ref2`."""
         return _label(name, self.languages) if len(name) <= 40 else None
 
     def is_pair(self, first: str, second: str) -> bool:
         """Whether two parts of a name are our source language and our target language."""
-        found = [self.label(first), self.label(second)]
-        return found[0] != found[1] and found == [base_language(code) for code in self.languages]
+        return (self.label(first), self.label(second)) == self.bases and len(set(self.bases) - {None}) == 2
 
     def matches(self, names: Sequence[str], language: str | None, roles: Sequence[str] = ()) -> list[int]:
         """The positions of the names that best stand for a language or, failing that, for a role."""
@@ -73,10 +79,16 @@ class Wanted:
         return None
 
 
-def named_columns(where: str, names: Sequence[str], sample: Sample, wanted: Wanted) -> list[int]:
-    """The positions of the source and the references in a table that has column names."""
+def find_columns(
+    where: str, names: Sequence[str] | None, width: int, sample: Sample, wanted: Wanted
+) -> list[int]:
+    """The positions of the source and the references."""
     if wanted.columns:
-        return _asked_for(where, names, wanted)
+        return [_asked_for(where, column, names or [""] * width, wanted) for column in wanted.columns]
+    return _named(where, names, sample, wanted) if names else _unnamed(where, width, sample, wanted)
+
+
+def _named(where: str, names: Sequence[str], sample: Sample, wanted: Wanted) -> list[int]:
     labels = [wanted.label(name) for name in names]
     # Only a language's name is taken on trust: `source` may say where a text is from, and `target` its class.
     doubtful = [i for i, label in enumerate(labels) if label in (None, *ROLE_WORDS)]
@@ -95,7 +107,7 @@ def named_columns(where: str, names: Sequence[str], sample: Sample, wanted: Want
         known = [i for i in texts if labels[i]]
         texts = found if known in (found, []) else texts
     if len(texts) == 1:
-        source = base_language(wanted.source_lang) if wanted.source_lang else labels[texts[0]]
+        source = wanted.bases[0] or labels[texts[0]]
         if labels[texts[0]] in (None, source, *SOURCE_WORDS, *TARGET_WORDS * wanted.one_side):
             return texts
     if wanted.one_side and len(texts) > 1:
@@ -111,10 +123,8 @@ def named_columns(where: str, names: Sequence[str], sample: Sample, wanted: Want
     )
 
 
-def unnamed_columns(where: str, width: int, sample: Sample, wanted: Wanted) -> list[int]:
-    """The same for a table with no header: its one or two columns of text, in order."""
-    if wanted.columns:
-        return _asked_for(where, [""] * width, wanted)
+def _unnamed(where: str, width: int, sample: Sample, wanted: Wanted) -> list[int]:
+    """With no header: the one or two columns of text, in order."""
     filled = [i for i in range(width) if width <= 2 or values(sample, i)]
     texts = [i for i in filled if not holds_ids(sample, i)] or filled
     labels = [i for i in texts if holds_labels(sample, i)]
@@ -148,21 +158,17 @@ def _no_translations(
     )
 
 
-def _asked_for(where: str, names: Sequence[str], wanted: Wanted) -> list[int]:
-    found = []
-    for column in wanted.columns:
-        if (position := _find(column, names)) is not None:
-            found.append(position)
-        elif column.isdecimal():
-            raise RobustMTError(f"{where} has no column {column}: --columns counts from 1 to {len(names)}.")
-        elif any(names):
-            raise RobustMTError(f"{where}: {unknown('column', column, filter(None, names))}")
-        else:
-            raise RobustMTError(
-                f"{where} has no header with the names {', '.join(wanted.columns)}. "
-                "Check their spelling, or give numbers, as in --columns 1,2."
-            )
-    return found
+def _asked_for(where: str, column: str, names: Sequence[str], wanted: Wanted) -> int:
+    if (position := _find(column, names)) is not None:
+        return position
+    if column.isdecimal():
+        raise RobustMTError(f"{where} has no column {column}: --columns counts from 1 to {len(names)}.")
+    if any(names):
+        raise RobustMTError(f"{where}: {unknown('column', column, filter(None, names))}")
+    raise RobustMTError(
+        f"{where} has no header with the names {', '.join(wanted.columns)}. "
+        "Check their spelling, or give numbers, as in --columns 1,2."
+    )
 
 
 def _find(column: str, names: Sequence[str]) -> int | None:

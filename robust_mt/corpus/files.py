@@ -5,7 +5,6 @@ import gzip
 import lzma
 import re
 import zlib
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, islice, zip_longest
@@ -35,52 +34,48 @@ _STARTS_JSON = re.compile(r'(?:\[ *)?(?:\{ *"[^"]*" *:|\[ *"[^"]*" *, *")').matc
 BARS = " ||| "
 
 
-def read_file(path: str, wanted: Wanted, encoding: str, skipped: Counter[str]) -> Iterator[Row]:
+def read_file(path: str, wanted: Wanted) -> Iterator[Row]:
     """Yield the rows of a table, or the lines of source text."""
-    unit = "record" if file_format(path) in ARROW else "line"
-    return placed([path], unit, _numbered(path, wanted, encoding, skipped))
+    return placed([path], "record" if file_format(path) in ARROW else "line", _numbered(path, wanted))
 
 
 def read_messages(path: str, language: str | None, encoding: str) -> Iterator[str]:
     """Yield a file's lines, or its one column of text."""
-    return (texts[0] for _, texts in _numbered(path, Wanted(language, one_side=True), encoding, Counter()))
+    return (texts[0] for _, texts in _numbered(path, Wanted(language, encoding=encoding, one_side=True)))
 
 
-def _numbered(path: str, wanted: Wanted, encoding: str, skipped: Counter[str]) -> Iterator[Numbered]:
-    suffix = file_format(path)
+def _numbered(path: str, wanted: Wanted) -> Iterator[Numbered]:
     with _open(path) as stream:
-        if suffix == ".parquet":
+        if file_format(path) == ".parquet":
             batches = pq.ParquetFile(stream, pre_buffer=False, buffer_size=2**20).iter_batches(SAMPLE_ROWS)
-            yield from read_records(path, arrow_records(batches), wanted, skipped)
-        elif suffix == ".arrow":
-            yield from read_records(path, arrow_records(pa.ipc.open_stream(stream)), wanted, skipped)
+            yield from read_records(path, arrow_records(batches), wanted)
+        elif file_format(path) == ".arrow":
+            yield from read_records(path, arrow_records(pa.ipc.open_stream(stream)), wanted)
         else:
-            yield from _parsed(path, read_lines(stream, path, encoding), wanted, skipped)
+            yield from _parsed(path, read_lines(stream, path, wanted.encoding), wanted)
 
 
-def _parsed(path: str, lines: Iterator[str], wanted: Wanted, skipped: Counter[str]) -> Iterator[Numbered]:
+def _parsed(path: str, lines: Iterator[str], wanted: Wanted) -> Iterator[Numbered]:
     """Where the name promises no table, as that of a pipe cannot, the first lines tell the format."""
     suffix, head = file_format(path), list(islice(lines, SAMPLE_ROWS))
     lines, texts = chain(head, lines), list(filter(None, map(str.strip, head)))
     if suffix in JSON or _STARTS_JSON("".join(texts[:3])):
-        return read_records(path, parse_json(path, lines), wanted, skipped)
+        return read_records(path, parse_json(path, lines), wanted)
     check_content(path, texts)
     if suffix in SEPARATED:
-        return read_delimited(path, lines, SEPARATED[suffix], wanted, skipped)
+        return read_delimited(path, lines, SEPARATED[suffix], wanted)
     # Spreadsheets and flash-card programs save tab-separated pairs as `.txt`.
     for separator in "\t", BARS:
         if 2 * sum(separator in text for text in texts) > len(texts):
-            return read_delimited(
-                path, (line.replace(separator, "\t") for line in lines), "\t", wanted, skipped
-            )
+            return read_delimited(path, (line.replace(separator, "\t") for line in lines), "\t", wanted)
     for separator in ",;":
         names = [name.strip(' "') for name in "".join(texts[:1]).split(separator)]
         if len(names) > 1 and wanted.by_name(names) and all(separator in text for text in texts[:3]):
-            return read_delimited(path, lines, ",", wanted, skipped)
+            return read_delimited(path, lines, ",", wanted)
     return enumerate(zip(lines), 1)
 
 
-def read_aligned(paths: Sequence[str], wanted: Wanted, encoding: str) -> Iterator[Row]:
+def read_aligned(paths: Sequence[str], wanted: Wanted) -> Iterator[Row]:
     """Yield line or record n of every file as row n."""
     tables = [file_format(path) in TABLES for path in paths]
     # --columns has one name for all tables, or one for each file. It may be meant for another corpus.
@@ -89,7 +84,7 @@ def read_aligned(paths: Sequence[str], wanted: Wanted, encoding: str) -> Iterato
     for side, path in enumerate(paths):
         columns = names[side : side + 1] if tables[side] and len(names) == len(paths) else ()
         language = wanted.target_lang if side else wanted.source_lang
-        sides.append(_numbered(path, Wanted(language, None, columns, one_side=True), encoding, Counter()))
+        sides.append(_numbered(path, Wanted(language, None, columns, wanted.encoding, one_side=True)))
     return placed(paths, "record" if any(tables) else "line", _side_by_side(paths, sides))
 
 

@@ -8,11 +8,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 import datasets
-from huggingface_hub import HfApi
+from huggingface_hub import HfApi, hf_hub_download
 from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError
 
 from robust_mt.corpus.columns import Wanted
+from robust_mt.corpus.files import read_file
 from robust_mt.corpus.formats import TABLES, file_format
+from robust_mt.corpus.rows import Row
 from robust_mt.errors import RobustMTError, unknown
 
 TIMEOUT_SECONDS = 10
@@ -85,10 +87,16 @@ def check_shards(name: str, files: list[str]) -> None:
         )
 
 
-def download(name: str, revision: str | None, url: str) -> str:
-    """Fetch a file of `list_splits` into the Hub's cache, and give its path there."""
-    path = url.removeprefix(f"hf://datasets/{name}@{revision}/")
-    return str(HfApi().hf_hub_download(name, path, repo_type="dataset", revision=revision))
+def read_split(
+    name: str, revision: str | None, urls: list[str], wanted: Wanted, stream: bool
+) -> Iterator[Row]:
+    """The rows of files from `list_splits`. Unless it is streamed, each is fetched into the Hub's cache."""
+    check_shards(name, urls)
+    with loading(name):
+        for url in urls:
+            file = url.removeprefix(f"hf://datasets/{name}@{revision}/")
+            path = url if stream else hf_hub_download(name, file, repo_type="dataset", revision=revision)
+            yield from read_file(path, wanted)
 
 
 def _choose_config(name: str, configs: list[str], wanted: Wanted) -> str:

@@ -1,15 +1,14 @@
 """Which texts a table's row gives: its columns, its own languages, and whether it is marked as bad."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 
 import langcodes
 
-from robust_mt.corpus.columns import SOURCE_WORDS, TARGET_WORDS, Wanted, named_columns, unnamed_columns
+from robust_mt.corpus.columns import SOURCE_WORDS, TARGET_WORDS, Wanted, find_columns
 from robust_mt.corpus.contents import Sample, holds_ids, is_sentence, values
-from robust_mt.corpus.rows import Blank
+from robust_mt.corpus.rows import Skipped
 from robust_mt.errors import RobustMTError
 from robust_mt.text.languages import base_language
 
@@ -65,11 +64,7 @@ class Layout:
     def __init__(self, where: str, names: Sequence[str] | None, width: int, sample: Sample, wanted: Wanted):
         self.where, self.wanted = where, wanted
         names = names or _implied_names(width, sample, wanted)
-        if names:
-            self.columns = named_columns(where, names, sample, wanted)
-        else:
-            self.columns = unnamed_columns(where, width, sample, wanted)
-        self.blank = Blank([""] * len(self.columns))
+        self.columns = find_columns(where, names, width, sample, wanted)
         plain = [re.sub(r"[\W_]", "", name.lower()) for name in names or ()]
         self.about = {
             role: found
@@ -91,21 +86,20 @@ class Layout:
         self.step = -1 if first in TARGET_WORDS else 1
         self.direction: tuple[str, ...] | None = None
 
-    def texts(self, cells: Sequence[str], skipped: Counter[str]) -> list[str]:
-        """A row's source and references, or `blank`. For one side: its text, perhaps empty, and its id."""
+    def texts(self, cells: Sequence[str]) -> list[str]:
+        """The source and references, or `Skipped`. For one side: its text, perhaps empty, and its id."""
         texts = [cells[i] for i in self.columns]
         bad = "bad" in self.about and any(cells[i].strip().lower() in _TRUE for i in self.about["bad"])
         if self.wanted.one_side:
             return ["" if bad else texts[0], self._cell(cells, "id")]
         if bad:
-            skipped["as marked bad"] += 1
-            return self.blank
-        return self._directed(cells, texts, skipped) if self.has_directions else texts
+            return Skipped(len(texts), "as marked bad")
+        return self._directed(cells, texts) if self.has_directions else texts
 
     def _cell(self, cells: Sequence[str], role: str) -> str:
         return cells[self.about[role][0]].strip() if self.about.get(role) else ""
 
-    def _directed(self, cells: Sequence[str], texts: list[str], skipped: Counter[str]) -> list[str]:
+    def _directed(self, cells: Sequence[str], texts: list[str]) -> list[str]:
         wanted, pair = self.wanted, _PAIR(self._cell(cells, "pair"))
         named = pair.groups() if pair else (self._cell(cells, "from"), self._cell(cells, "to"))
         source, target = named[:: self.step]
@@ -119,8 +113,7 @@ class Layout:
                 return texts
             if len(texts) == 2 and _fits(target, ours[0], wanted) and _fits(source, ours[1], wanted):
                 return texts[::-1]
-        skipped["in other languages"] += 1
-        return self.blank
+        return Skipped(len(texts), "in other languages")
 
     def _check_direction(self, *languages: str) -> None:
         direction = tuple(map(base_language, languages))

@@ -11,14 +11,15 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from datasets import Dataset
 
 from robust_mt.corpus.cache import cached_pairs, recall
 from robust_mt.corpus.columns import Wanted
 from robust_mt.corpus.hub import HubUnreachable
-from robust_mt.corpus.rows import Blank, Origin, Row
+from robust_mt.corpus.rows import Origin, Row, Skipped
 from robust_mt.corpus.sides import is_file, is_named_for_target, join_sides
-from robust_mt.corpus.sources import Options, locate
+from robust_mt.corpus.sources import locate
 from robust_mt.errors import RobustMTError
 
 logger = logging.getLogger(__name__)
@@ -39,13 +40,14 @@ class Corpus:
     pairs: Dataset
     skipped: dict[str, int]
     # The line of each row, and the first row of each file. They hold for `pairs` as read, or for its start.
-    lines: np.ndarray | None = field(default=None, compare=False, repr=False)
+    lines: pa.ChunkedArray | None = field(default=None, compare=False, repr=False)
     origins: Sequence[tuple[int, Origin]] = field(default=(), compare=False, repr=False)
 
     @property
     def line_numbers(self) -> np.ndarray:
         """Each row's line in its file, from 1. In Parquet or a list, the number of its record."""
-        return np.arange(1, len(self.pairs) + 1) if self.lines is None else self.lines[: len(self.pairs)]
+        count = len(self.pairs)
+        return np.arange(1, count + 1) if self.lines is None else self.lines[:count].to_numpy()
 
     def where(self, row: int, side: str = "source") -> str:
         """The place of the text `pairs[row][side]`, such as "c.de, line 200"."""
@@ -53,7 +55,7 @@ class Corpus:
             return f"{self.name}, row {row + 1}"
         _, origin = self.origins[bisect_right(self.origins, row, key=lambda each: each[0]) - 1]
         column = self.pairs.column_names.index(side) if len(origin) > 1 else 0
-        return f"{origin[column]} {self.lines[row]}"
+        return f"{origin[column]} {self.lines[row].as_py()}"
 
     @property
     def references(self) -> list[str]:
@@ -104,25 +106,25 @@ def read_corpus(
         if max_pairs is None or max_pairs >= len(data.pairs):
             return data
         return replace(data, pairs=read_corpus(data.pairs, max_pairs=max_pairs).pairs)
-    options = Options(Wanted(source_lang, target_lang, _column_list(columns)), encoding, streaming, split)
-    settings = [asdict(options.wanted), encoding, max_pairs, every_row]
+    wanted = Wanted(source_lang, target_lang, _column_list(columns), encoding)
+    settings = [asdict(wanted), max_pairs, every_row]
     request = [os.fspath(data), split, settings] if isinstance(data, str | os.PathLike) else None
     try:
-        source = locate(data, options)
+        source = locate(data, wanted, split, streaming)
     except HubUnreachable:
         if (last := recall(request)) is None:
             raise
         logger.warning("The Hub cannot be reached, so %s is as it was when it was last read.", data)
         return Corpus(*last)
     version = source.version()
+    skipped: Counter[str] = Counter()
 
-    def read(skipped: Counter[str]) -> Iterator[Row]:
-        rows = iter(source.rows(skipped))
-        usable = islice(_usable(rows, skipped, every_row), max_pairs)
+    def read() -> Iterator[Row]:
+        usable = islice(_usable(source.rows, skipped, every_row), max_pairs)
         if (first := next(usable, None)) is None:
-            hint = " If it has source text alone, name that one column with --columns." * bool(+skipped)
+            hint = " If it has source text alone, name that one column with --columns." * bool(skipped)
             raise RobustMTError(f"{source.name} has no text to read{_skips(skipped)}.{hint}")
-        if len(first[2]) == 1 and not columns and is_named_for_target(source.name, options.wanted):
+        if len(first[2]) == 1 and not columns and is_named_for_target(source.name, wanted):
             raise RobustMTError(
                 f"{source.name} is named for the target language, but would be read as source text. "
                 f"Put it after its source with a comma and no space, as SOURCE,{source.name}. "
@@ -131,12 +133,12 @@ def read_corpus(
         yield first
         yield from usable
         if source.aligned:
-            deque(rows, maxlen=0)
+            deque(source.rows, maxlen=0)
         if source.version() != version:
             raise RobustMTError(f"{source.name} changed while it was read. Try again once it is complete.")
 
     key = None if version is None else [version, source.name, source.aligned, settings]
-    return Corpus(*cached_pairs(source.name, key, read, alias=request if source.on_hub else None))
+    return Corpus(*cached_pairs(source.name, read(), skipped, key, request if source.on_hub else None))
 
 
 def several(data: Any, source_lang: str | None = None, target_lang: str | None = None) -> list[Any]:
@@ -187,8 +189,11 @@ def _usable(rows: Iterable[Row], skipped: Counter[str], every_row: bool) -> Iter
     """Make each text one line with no space at its ends, and leave out the rows that cannot be used."""
     width = None
     for origin, number, row in rows:
-        if width is None:
-            width = len(row)
+        if isinstance(row, Skipped):
+            skipped.update(filter(None, [row.reason]))
+            if not (every_row and row):
+                continue
+        width = width or len(row)
         if len(row) != width or not width:
             raise RobustMTError(f"{origin[0]} {number}: it has {len(row)} texts, but the first has {width}.")
         texts = [text.strip() for text in row]
@@ -201,9 +206,9 @@ def _usable(rows: Iterable[Row], skipped: Counter[str], every_row: bool) -> Iter
                 continue
         if every_row or all(texts):
             yield origin, number, texts
-        elif not isinstance(row, Blank):
+        else:
             skipped["with an empty side" if width > 1 else "as empty"] += 1
 
 
 def _skips(skipped: dict[str, int]) -> str:
-    return "".join(f"; {count:,} skipped {reason}" for reason, count in skipped.items() if count)
+    return "".join(f"; {count:,} skipped {reason}" for reason, count in skipped.items())

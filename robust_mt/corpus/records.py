@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
 from typing import Any
@@ -43,9 +42,7 @@ def _items(array: str, number: int) -> Iterator[tuple[int, Any]]:
         yield number, item
 
 
-def read_records(
-    where: str, records: Iterable[tuple[int, Any]], wanted: Wanted, skipped: Counter[str]
-) -> Iterator[Numbered]:
+def read_records(where: str, records: Iterable[tuple[int, Any]], wanted: Wanted) -> Iterator[Numbered]:
     """Yield the wanted texts of each record: a mapping (perhaps nested), a sequence of texts, or one text."""
     rest = ((number, _fields(record)) for number, record in records)
     head = list(islice(rest, SAMPLE_ROWS))
@@ -64,7 +61,7 @@ def read_records(
             cells[i] = as_text(fields.get(keys[i]), where, number)
         for i in about:
             cells[i] = _cell(fields.get(keys[i]))
-        yield number, layout.texts(cells, skipped)
+        yield number, layout.texts(cells)
 
 
 def _cell(value: Any) -> str:

@@ -9,8 +9,15 @@ Numbered = tuple[int, Sequence[str]]
 Row = tuple[Origin, int, Sequence[str]]
 
 
-class Blank(list[str]):
-    """The empty texts of a table's line that is no row, such as a blank one, or that is already counted."""
+class Skipped(list[str]):
+    """Stands for a row that is left out, and is counted if it has a reason.
+
+    It has `width` empty texts, which hold its place in output that must line up with the input.
+    """
+
+    def __init__(self, width: int, reason: str = "") -> None:
+        super().__init__([""] * width)
+        self.reason = reason
 
 
 def placed(paths: Sequence[str], unit: str, rows: Iterable[Numbered]) -> Iterator[Row]:

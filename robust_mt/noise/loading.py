@@ -86,16 +86,12 @@ def writer_noise(name: str, profile: Profile, language: str | None, lexicon: Lex
         having = [code for code in listed_languages() if WriterNoise(name, profile, code, None).habits]
         raise RobustMTError(f"The noise {name!r} needs a word list: --source-lang {' or '.join(having)}.")
     if noise.unavailable and language not in listed_languages():
-        _tell_of_missing_lists(language)
+        cause = f"There are no word lists for {language!r}" if language else "No --source-lang was given"
+        warn_once(
+            f"{cause}, so the noise uses only the operations that suit the text's script. "
+            f"Lists come with {', '.join(listed_languages())}; add your own with --lexicon."
+        )
     return noise
-
-
-def _tell_of_missing_lists(language: str | None) -> None:
-    cause = f"There are no word lists for {language!r}" if language else "No --source-lang was given"
-    warn_once(
-        f"{cause}, so the noise uses only the operations that suit the text's script. "
-        f"Lists come with {', '.join(listed_languages())}; add your own with --lexicon."
-    )
 
 
 def _parts(spec: object) -> list[tuple[Any, Any]]:

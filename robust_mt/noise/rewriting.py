@@ -49,6 +49,11 @@ class EachWord:
         return "".join(pieces)
 
 
+def scale(chance: float, tries: float) -> float:
+    """The chance of at least one success: near `chance * tries`, but never above 1."""
+    return 1 - (1 - chance) ** tries
+
+
 class Variants:
     """What may stand in for something. A weight of 1 is ordinary; 2 is like two chances at it."""
 
@@ -56,9 +61,6 @@ class Variants:
         self.texts = list(weights)
         self.weights = list(weights.values())
         self.total = sum(self.weights)
-
-    def chance(self, rate: float) -> float:
-        return 1 - (1 - rate) ** self.total
 
     def choose(self, rng: Random) -> str:
         return self.texts[0] if len(self.texts) == 1 else rng.choices(self.texts, self.weights)[0]
@@ -86,7 +88,7 @@ class Rules:
         for pattern, variants in self.rules:
             new = None
             for match in pattern.finditer(text):
-                if rng.random() < variants.chance(rate):
+                if rng.random() < scale(rate, variants.total):
                     if new is None or not self.consistent:
                         new = variants.choose(rng)
                     start, end = match.span()
@@ -139,7 +141,7 @@ class Lexicon:
         for start, end, phrase in self.find(text):
             if phrase not in chosen:
                 variants = self.entries[phrase]
-                chosen[phrase] = variants.choose(rng) if rng.random() < variants.chance(rate) else None
+                chosen[phrase] = variants.choose(rng) if rng.random() < scale(rate, variants.total) else None
             if (new := chosen[phrase]) is None:
                 continue
             old = text[start:end]

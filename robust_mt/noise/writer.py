@@ -7,15 +7,10 @@ from random import Random
 from robust_mt.noise.base import Noise
 from robust_mt.noise.operations import OPERATIONS, change_for
 from robust_mt.noise.profile import Profile, write_profile
-from robust_mt.noise.rewriting import Lexicon, mask, unmask
+from robust_mt.noise.rewriting import Lexicon, mask, scale, unmask
 
 # The chance that a habit is decided by its trait's draw and not by one of its own.
 TRAIT_PULL = 0.65
-
-
-def scale(chance: float, level: float) -> float:
-    """The chance of at least one success in `level` tries: near `chance * level`, but never above 1."""
-    return 1 - (1 - chance) ** level
 
 
 class WriterNoise(Noise):

@@ -64,7 +64,7 @@ def test_a_file_that_changes_while_it_is_read_is_not_cached(table, monkeypatch):
     assert not list(Path("cache").rglob("*.partial"))
 
 
-@pytest.mark.parametrize("pattern", ["pairs.arrow", "*.json"])
+@pytest.mark.parametrize("pattern", ["*.arrow", "*.json"])
 def test_a_damaged_cache_is_rebuilt(table, pattern):
     read(table)
     (file,) = Path("cache").rglob(pattern)

@@ -104,11 +104,12 @@ def test_a_pair_below_other_pairs_is_no_header(pair, columns):
     assert read(saved("t.tsv", tsv([["en", "de"], pair, *PAIRS])), columns=columns) == [pair, *PAIRS]
 
 
-def test_below_short_pairs_the_user_says_whether_a_row_is_a_header():
-    table = [["Save", "Speichern"], ["Input", "Output"], *PAIRS]
+@pytest.mark.parametrize("names", ["Input,Output", "English,Deutsch", "Text,de"])
+def test_below_short_pairs_the_user_says_whether_a_row_is_a_header(names):
+    table = [["Save", "Speichern"], names.split(","), *PAIRS]
     assert "row 2" in refusal(saved("t.tsv", tsv(table)))
     assert read("t.tsv", columns="1,2") == table
-    assert read("t.tsv", columns="Input,Output") == PAIRS
+    assert read("t.tsv", columns=names) == PAIRS
     assert read(saved("t.tsv", tsv([["A title"], *table[1:]])), columns="1,2") == PAIRS
 
 
