@@ -4,18 +4,13 @@ import logging
 from collections.abc import Sequence
 from typing import Any, get_args
 
-from torch import Tensor
+from accelerate.utils import send_to_device
 from tqdm.auto import tqdm
 
+from robust_mt.advgen import settings
 from robust_mt.advgen.collator import AdvGenCollator
 from robust_mt.advgen.generation import Adversary
-from robust_mt.advgen.settings import (
-    ATTACK_RATIO,
-    ATTACK_SEARCH_STEPS,
-    ATTACK_WARMUP_TOKENS,
-    AdvGenSettings,
-    Choice,
-)
+from robust_mt.advgen.settings import AdvGenSettings, Choice
 from robust_mt.advgen.spelling import Speller
 from robust_mt.advgen.storage import LanguageModels, language_models
 from robust_mt.advgen.warm_up import spread, warm_up
@@ -51,15 +46,13 @@ class AdversarialNoise:
         lms: str | None = None,
         choice: Choice = "gradient",
         candidates: int = AdvGenSettings.advgen_candidates,
-        search_steps: int = ATTACK_SEARCH_STEPS,
-        warmup_tokens: int = ATTACK_WARMUP_TOKENS,
+        search_steps: int = settings.ATTACK_SEARCH_STEPS,
+        warmup_tokens: int = settings.ATTACK_WARMUP_TOKENS,
     ) -> None:
         if choice not in get_args(Choice):
             raise unknown("choice", choice, get_args(Choice))
         if min(candidates, warmup_tokens) < 1 or search_steps < 0:
-            raise RobustMTError(
-                "Candidates and warm-up tokens must be at least 1, and search steps at least 0."
-            )
+            raise RobustMTError("Candidates and warm-up tokens must be above 0, and search steps 0 or more.")
         if train is not None and lms:
             raise RobustMTError("Give either text to warm an LM up on, or saved LMs, not both.")
         self.name = "advgen" if choice == "gradient" else "advgen-random"
@@ -77,7 +70,7 @@ class AdversarialNoise:
         translator: Translator,
         sources: Sequence[str],
         targets: Sequence[str] | None = None,
-        ratio: float = ATTACK_RATIO,
+        ratio: float = settings.ATTACK_RATIO,
         seed: int = 0,
     ) -> list[str]:
         """Replace `ratio` of each source's tokens. Where there is no target, the model's own one serves."""
@@ -92,24 +85,19 @@ class AdversarialNoise:
         targets = [""] * len(sources) if targets is None else list(targets)
         if bare := [n for n in filled if not targets[n]]:
             # The gradient is that of what the weights write, with no safeguards around them.
-            for n, own in zip(
-                bare, translate_texts(translator, [sources[n] for n in bare], raw=True), strict=True
-            ):
-                targets[n] = own
+            own = translate_texts(translator, [sources[n] for n in bare], raw=True)
+            for n, target in zip(bare, own, strict=True):
+                targets[n] = target
         ids = codec.encode_source(sources)
         lengths = [max(len(s), len(t)) for s, t in zip(ids, codec.encode_target(targets), strict=True)]
         order = sorted((n for n in filled if lengths[n] <= codec.max_length), key=lengths.__getitem__)
         if too_long := len(filled) - len(order):
-            logger.warning(
-                "Left as they are, being over the model's %d tokens: %d lines.", codec.max_length, too_long
-            )
+            logger.warning("Left unchanged, being over %d tokens: %d lines.", codec.max_length, too_long)
 
         cuts = cut_batches((lengths[n] for n in order), BATCH_TOKENS)
         for rows in tqdm([order[cut] for cut in cuts], desc="Attacking", disable=None, leave=False):
-            batch = collator(
-                [{"source": sources[n], "target": targets[n], "index": n, "step": 0} for n in rows]
-            )
-            batch = {name: v.to(model.device) if isinstance(v, Tensor) else v for name, v in batch.items()}
+            examples = [{"source": sources[n], "target": targets[n], "index": n, "step": 0} for n in rows]
+            batch = send_to_device(collator(examples), model.device)
             with inference(model, choose_precision(model, model.device)):
                 changed = Adversary(translator.network, lms, self.settings, batch).source().tolist()
             for n, row in zip(rows, changed, strict=True):
@@ -123,9 +111,8 @@ class AdversarialNoise:
         if self._last is None or self._last[0] != made_for:
             lms = language_models(translator, self.settings)
             if not lms.source.warm:
-                warm_up(
-                    lms.source, translator, "source", self._texts(translator, sources), self.warmup_tokens, 0
-                )
+                texts = self._texts(translator, sources)
+                warm_up(lms.source, translator, "source", texts, self.warmup_tokens, 0)
             self._last = made_for, lms
         return self._last[1].to(translator.model.device)
 

@@ -15,8 +15,7 @@ from torch import Tensor
 from robust_mt.advgen.settings import ATTACK_RATIO, AdvGenSettings
 from robust_mt.data.collator import CurriculumNoiseCollator, Examples
 from robust_mt.models import Codec
-from robust_mt.models.codec import SIDES
-from robust_mt.models.segmenters import Side
+from robust_mt.models.segmenters import SIDES, Side
 from robust_mt.noise import Curriculum
 from robust_mt.noise.base import count_at, generator
 
@@ -37,10 +36,8 @@ class Editable:
         self.ordinary[sorted(codec.reserved_ids(side))] = False
 
     def __call__(self, ids: Tensor, real: Tensor) -> Tensor:
-        places = torch.arange(ids.shape[1])
-        return (
-            self.ordinary[ids] & (places >= self.before) & (places < real.sum(1, keepdim=True) - self.after)
-        )
+        places, ends = torch.arange(ids.shape[1]), real.sum(1, keepdim=True) - self.after
+        return self.ordinary[ids] & (places >= self.before) & (places < ends)
 
 
 class AdvGenCollator:
@@ -86,9 +83,7 @@ class AdvGenCollator:
 
     def _draw(self, editable: Tensor, ratios: Sequence[float], rngs: Sequence[Random]) -> dict[str, Tensor]:
         sizes = editable.sum(1).tolist()
-        variates = [
-            [rng.random() for _ in range(3)] for rng, n in zip(rngs, sizes, strict=True) for _ in range(n)
-        ]
+        variates = [rng.random() for rng, n in zip(rngs, sizes, strict=True) for _ in range(3 * n)]
         time, dice, lot = torch.tensor(variates, dtype=torch.float64).view(-1, 3).T
         counts = torch.tensor(list(map(count_at, ratios, sizes)))
         in_use = (editable.cumsum(1) <= counts[:, None])[editable]

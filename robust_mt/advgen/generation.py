@@ -45,9 +45,8 @@ def steepest(candidates: Tensor, originals: Tensor, gradient: Tensor) -> Tensor:
 
 
 def translation_loss(hidden: Tensor, head: Head | None, batch: Batch, smoothing: float = 0.0) -> Tensor:
-    return chunked_cross_entropy(
-        at_targets(hidden, batch), head, at_targets(batch["labels"], batch), smoothing
-    )
+    labels = at_targets(batch["labels"], batch)
+    return chunked_cross_entropy(at_targets(hidden, batch), head, labels, smoothing)
 
 
 class Adversary:
@@ -61,9 +60,8 @@ class Adversary:
 
     def source(self, gradient: Tensor | None = None) -> Tensor:
         """`x' = AdvGen(x, LM_src, uniform, -log P(y|x))`. Give the `gradient` if a pass has left it."""
-        batch = self.batch
-        if not len(batch["source_slots"]):
-            return batch["input_ids"]
+        if not len(self.batch["source_slots"]):
+            return self.batch["input_ids"]
         return self._advgen("source", lambda at: self._lm_logits("source", at), None, gradient)
 
     def target(self, changed_source: Tensor, encoded: Tensor) -> Tensor:
@@ -135,7 +133,9 @@ class Adversary:
     def lm_loss(self, side: Side) -> Tensor:
         """An unbiased estimate of the LM's loss, summed over the side's text, from a sample of positions."""
         lm, sample = self.lms[side], self.batch[f"{side}_lm_sample"]
-        table, head = self._table(side, trained=True), self.network.head
+        table, head = embedding_table(self.network, side), self.network.head
+        if not self.settings.advgen_lm_trains_embeddings:
+            table = self._constant(table)
         lm.sketch.copy_(sketch_of(table))
         states = self._states(side, table)[sample]
         if not len(sample):
@@ -152,12 +152,8 @@ class Adversary:
         return self._lm_states[side]
 
     def _lm_logits(self, side: Side, at: Tensor) -> Tensor:
-        table = self._table(side)
+        table = self._constant(embedding_table(self.network, side))
         return _project(self._states(side, table)[at], Head(table, self.lms[side].prior, None))
-
-    def _table(self, side: Side, trained: bool = False) -> Tensor:
-        table = embedding_table(self.network, side)
-        return table if trained and self.settings.advgen_lm_trains_embeddings else self._constant(table)
 
     def _constant(self, weight: Tensor) -> Tensor:
         """Detached, and rounded once to autocast's precision rather than at each use."""
@@ -170,9 +166,7 @@ class Adversary:
 
     def _constant_head(self) -> Head | None:
         head = self.network.head
-        return head and Head(
-            self._constant(head.weight), None if head.bias is None else head.bias.detach(), None
-        )
+        return head and head._replace(weight=self._constant(head.weight))
 
     @contextmanager
     def _probing(self) -> Iterator[EmbeddingTap]:
@@ -184,7 +178,8 @@ class Adversary:
         return self.network.decode(self.batch["decoder_input_ids"], encoded, self.batch["attention_mask"])
 
     def _gradient(self, tap: EmbeddingTap, hidden: Tensor) -> Tensor:
-        return tap.gradient_of(translation_loss(hidden, self._constant_head(), self.batch))
+        """A backward pass to the tap alone: no weight's gradient is computed or changed."""
+        return torch.autograd.grad(translation_loss(hidden, self._constant_head(), self.batch), tap.offset)[0]
 
 
 def _project(states: Tensor, head: Head) -> Tensor:

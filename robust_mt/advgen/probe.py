@@ -33,10 +33,6 @@ class EmbeddingTap:
         with network.embedding(side).register_forward_hook(add):
             yield
 
-    def gradient_of(self, loss: Tensor) -> Tensor:
-        """A backward pass to the tap alone: no weight's gradient is computed or changed."""
-        return torch.autograd.grad(loss, self.offset)[0]
-
 
 @contextmanager
 def cross_attention(network: Network) -> Iterator[list[Tensor]]:

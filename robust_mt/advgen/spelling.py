@@ -17,11 +17,8 @@ def carry_over(before: str, after: str, text: str) -> str:
     places = {a + k: b + k for a, b, size in blocks for k in range(size)}
     matched = list(places)
     characters, inserted = [*text, ""], [""] * (len(text) + 1)
-    for operation, start, stop, first, last in SequenceMatcher(
-        None, before, after, autojunk=False
-    ).get_opcodes():
-        if operation == "equal":
-            continue
+    edits = SequenceMatcher(None, before, after, autojunk=False).get_opcodes()
+    for _, start, stop, first, last in (edit for edit in edits if edit[0] != "equal"):
         for index in places.keys() & range(start, stop):
             characters[places[index]] = ""
         following = bisect_left(matched, start)
@@ -37,14 +34,13 @@ class Speller:
     def __init__(self, codec: Codec) -> None:
         self.codec = codec
         self.tokens = {index: token for token, index in vocabulary(codec.tokenizer, "source").items()}
+        if codec.source_unk_id is not None:
+            # The letters of "<unk>" would be matched with letters of the text.
+            self.tokens[codec.source_unk_id] = "\ufffc"
 
     def _decode(self, ids: list[int]) -> str:
         before, after = self.codec.source_frame
-        # The letters of "<unk>" would be matched with letters of the text.
-        tokens = [
-            "\ufffc" if i == self.codec.source_unk_id else self.tokens[i]
-            for i in ids[before : len(ids) - after]
-        ]
+        tokens = [self.tokens[i] for i in ids[before : len(ids) - after]]
         return self.codec.tokenizer.convert_tokens_to_string(tokens)
 
     def __call__(self, text: str, ids: list[int], changed: list[int]) -> str:

@@ -14,8 +14,7 @@ from robust_mt.advgen.settings import AdvGenSettings
 from robust_mt.errors import RobustMTError
 from robust_mt.losses.hook import HOOK_WEIGHTS
 from robust_mt.models import Translator
-from robust_mt.models.codec import SIDES
-from robust_mt.models.segmenters import Side
+from robust_mt.models.segmenters import SIDES, Side
 
 
 class LanguageModels(nn.Module):
@@ -45,7 +44,10 @@ def find_saved(name: str) -> Path:
     return max(found, key=lambda path: list(map(int, re.findall(r"(?:stage|checkpoint)-(\d+)", str(path)))))
 
 
-def _load(translator: Translator, path: Path, seed: int) -> LanguageModels:
+def language_models(translator: Translator, settings: AdvGenSettings, seed: int = 0) -> LanguageModels:
+    if not settings.advgen_lms:
+        return LanguageModels(translator, settings.advgen_lm_width, settings.advgen_lm_layers, seed)
+    path = find_saved(settings.advgen_lms)
     try:
         saved = load_file(path)
         width = len(saved["source.rightward.norm.weight"])
@@ -67,9 +69,3 @@ def _load(translator: Translator, path: Path, seed: int) -> LanguageModels:
         )
     lms.load_state_dict(saved)
     return lms
-
-
-def language_models(translator: Translator, settings: AdvGenSettings, seed: int = 0) -> LanguageModels:
-    if settings.advgen_lms:
-        return _load(translator, find_saved(settings.advgen_lms), seed)
-    return LanguageModels(translator, settings.advgen_lm_width, settings.advgen_lm_layers, seed)

@@ -7,6 +7,7 @@ copies it. These functions read the table in bulk instead, so they are as quick 
 import logging
 import math
 from collections.abc import Iterator
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -29,15 +30,18 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
+SIDES = ("source", "target")
 LENGTHS = ("source_length", "target_length")
 ROWS_AT_ONCE = 2_000
 # Fewer pairs are counted in a moment.
 FEWEST_TO_CACHE = 10_000
 
+Rows = NDArray[np.int64]
 
-def table_rows(pairs: Dataset) -> NDArray[np.uint64] | slice:
+
+def table_rows(pairs: Dataset) -> Rows:
     """The rows of `pairs.data` that `pairs` consists of."""
-    return slice(None) if pairs._indices is None else pairs._indices.column(0).to_numpy()
+    return np.arange(len(pairs)) if pairs._indices is None else pairs._indices.column(0).to_numpy().view(int)
 
 
 def column(pairs: Dataset, name: str) -> NDArray[Any]:
@@ -53,16 +57,14 @@ def where(pairs: Dataset, wanted: NDArray[np.bool_]) -> Dataset:
     """`select` by a mask, without making a Python object of every row's number."""
     if wanted.all():
         return pairs
-    rows = np.arange(len(pairs.data), dtype=np.uint64)[table_rows(pairs)][wanted]
     fingerprint = Hasher.hash_bytes([pairs._fingerprint.encode(), np.packbits(wanted).tobytes()])
-    indices = InMemoryTable.from_arrays([pa.array(rows)], names=["indices"])
+    indices = InMemoryTable.from_arrays([table_rows(pairs)[wanted].view(np.uint64)], names=["indices"])
     return Dataset(pairs.data, indices_table=indices, fingerprint=fingerprint)
 
 
-def read_texts(pairs: Dataset, name: str, rows: NDArray[np.integer] | None = None) -> Iterator[str]:
+def read_texts(pairs: Dataset, name: str, rows: Rows | None = None) -> Iterator[str]:
     """A column of text, or these rows of it."""
-    rows = np.arange(len(pairs)) if rows is None else rows
-    places = rows if isinstance(used := table_rows(pairs), slice) else used[rows].astype(int)
+    places = table_rows(pairs) if rows is None else table_rows(pairs)[rows]
     # Arrow's own `take` would first copy all the column's chunks into one.
     chunks = pairs.data.column(name).chunks
     starts = np.cumsum([0, *map(len, chunks)])
@@ -73,26 +75,14 @@ def read_texts(pairs: Dataset, name: str, rows: NDArray[np.integer] | None = Non
         yield from found
 
 
-def _scan(pairs: Dataset) -> Iterator[tuple[NDArray[np.int64], pa.RecordBatch]]:
-    """The rows in use, in the table's order, with their places in it."""
-    used, start = np.zeros(len(pairs.data), bool), 0
-    used[table_rows(pairs)] = True
-    for batch in pairs.data.table.to_batches(ROWS_AT_ONCE):
-        rows = np.flatnonzero(used[start : start + len(batch)])
-        if len(rows):
-            yield start + rows, batch.take(rows)
-        start += len(batch)
-
-
 def _count(pairs: Dataset, codec: "Codec") -> NDArray[np.int32]:
     lengths = np.zeros((2, len(pairs.data)), np.int32)
-    with tqdm(
-        desc="Counting tokens", total=len(pairs), unit="pair", delay=2, leave=False, disable=None
-    ) as bar:
-        for rows, batch in _scan(pairs):
-            lengths[0, rows] = list(map(len, codec.encode_source(batch["source"].to_pylist())))
-            lengths[1, rows] = list(map(len, codec.encode_target(batch["target"].to_pylist())))
-            bar.update(len(rows))
+    for counts, side, encode in zip(lengths, SIDES, (codec.encode_source, codec.encode_target), strict=True):
+        label, found = f"Counting {side} tokens", []
+        texts = iter(tqdm(read_texts(pairs, side), label, len(pairs), delay=2, leave=False, disable=None))
+        while batch := list(islice(texts, ROWS_AT_ONCE)):
+            found += map(len, encode(batch))
+        counts[table_rows(pairs)] = found
     return lengths
 
 
@@ -127,7 +117,7 @@ def estimate_tokens(corpus: Corpus, codec: "Codec", max_length: float = math.inf
 
 
 def check_columns(pairs: Dataset) -> None:
-    if missing := [name for name in ("source", "target") if name not in pairs.column_names]:
+    if missing := [name for name in SIDES if name not in pairs.column_names]:
         raise RobustMTError(
             f"The dataset has no `{missing[0]}` column. A trainer needs the texts `source` and `target`, "
             "as in `read_corpus(...).pairs`."
@@ -156,9 +146,6 @@ def drop_too_long(pairs: Dataset, max_length: int, name: str) -> Dataset:
             f"{name}: every pair is longer than {max_length} tokens. "
             "Split the text into sentences, or raise --max-length."
         )
-    if fits.all():
-        return pairs
-    logger.warning(
-        "%s: skipped %d of %d pairs, too long (over %d tokens).", name, (~fits).sum(), len(fits), max_length
-    )
+    if over := (~fits).sum():
+        logger.warning(f"{name}: skipped {over} of {len(fits)} pairs, too long (over {max_length} tokens).")
     return where(pairs, fits)

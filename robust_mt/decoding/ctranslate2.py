@@ -10,7 +10,7 @@ from transformers import MarianTokenizer
 
 from robust_mt.decoding.engine import Engine
 from robust_mt.errors import RobustMTError, unknown
-from robust_mt.models import Codec, Translator
+from robust_mt.models import Codec, Translator, segmenters
 from robust_mt.models.quiet import quietly
 from robust_mt.speedups.search import end_tokens
 
@@ -27,8 +27,7 @@ COMPUTE_TYPES = {"int8": "int8", "fp32": "float32", "bf16": "bfloat16", "fp16": 
 
 def vocabulary(translator: Translator) -> list[str]:
     """The token for each id. An id that has none of its own gets a name that no tokenizer produces."""
-    names = {index: token for token, index in translator.codec.tokenizer.get_vocab().items()}
-    names |= getattr(translator.codec.tokenizer, "id_to_lang_token", {})
+    names = {i: token for token, i in segmenters.vocabulary(translator.codec.tokenizer, "source").items()}
     return [names.get(index, f"<unused {index}>") for index in range(translator.codec.vocab_size("target"))]
 
 

@@ -22,13 +22,9 @@ def add_lora(
     from peft import LoraConfig, get_peft_model
 
     if rank < 1 or alpha <= 0 or not 0 <= dropout < 1:
-        raise RobustMTError(
-            "LoRA needs a rank of at least 1, an alpha above 0 and a dropout from 0 to below 1."
-        )
+        raise RobustMTError("LoRA needs a rank and an alpha above 0, and a dropout from 0 to below 1.")
     scope = set((model.get_encoder() if encoder_only else model).modules()) - {model.get_output_embeddings()}
-    targets = [
-        name for name, layer in model.named_modules() if isinstance(layer, nn.Linear) and layer in scope
-    ]
+    targets = [name for name, part in model.named_modules() if isinstance(part, nn.Linear) and part in scope]
     config = LoraConfig(
         task_type="SEQ_2_SEQ_LM", r=rank, lora_alpha=alpha, lora_dropout=dropout, target_modules=targets
     )

@@ -9,15 +9,9 @@ from typing import Any
 import torch
 from huggingface_hub.errors import GatedRepoError, LocalEntryNotFoundError, RepositoryNotFoundError
 from huggingface_hub.utils import HFValidationError, validate_repo_id
-from transformers import (
-    AutoConfig,
-    AutoModelForSeq2SeqLM,
-    AutoTokenizer,
-    PreTrainedConfig,
-    PreTrainedModel,
-    PreTrainedTokenizerBase,
-)
-from transformers.utils import cached_file, find_adapter_config_file
+from transformers import AutoConfig, AutoModelForSeq2SeqLM, AutoTokenizer, PreTrainedConfig, PreTrainedModel
+from transformers import PreTrainedTokenizerBase as Tokenizer
+from transformers.utils import cached_file, find_adapter_config_file, has_file
 
 from robust_mt.errors import RobustMTError
 from robust_mt.integrity import is_delivered, require_whole
@@ -30,6 +24,13 @@ from robust_mt.models.quiet import quietly
 logger = logging.getLogger(__name__)
 
 LAYER_WEIGHT = re.compile(r"(encoder|decoder)\.\w+\.\d+\..*(weight|bias)$")
+HUB_FAULTS = {
+    GatedRepoError: "is gated. Accept its terms on the Hub, then run `hf auth login`.",
+    RepositoryNotFoundError: "is neither a folder nor a model on the Hub. "
+    "Check the spelling; for a private model, run `hf auth login`.",
+    LocalEntryNotFoundError: "is neither a folder nor in the cache, and the Hub cannot be reached. "
+    "Check the name, the connection and HF_HUB_OFFLINE.",
+}
 
 
 def find_checkpoint(model: str | Path) -> str | Path:
@@ -70,36 +71,27 @@ def require_encoder_decoder(config: PreTrainedConfig, name: str | Path) -> None:
 
 
 def read_checkpoint(
-    location: str | Path,
-    tokenizer: PreTrainedTokenizerBase | None,
-    trust_remote_code: bool,
-    dtype: torch.dtype,
-) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
+    location: str | Path, tokenizer: Tokenizer | None, trust: bool, dtype: torch.dtype
+) -> tuple[PreTrainedModel, Tokenizer]:
+    """The model, and unless one is given its tokenizer. `trust` lets a checkpoint's own code run."""
     try:
         with quietly(), torch.random.fork_rng(devices=[]):
-            model = _read_model(location, trust_remote_code, dtype)
-            if tokenizer is None:
-                tokenizer = _read_tokenizer(location, trust_remote_code)
+            model = _read_model(location, dtype, trust_remote_code=trust)
+            return model, _read_tokenizer(location, trust) if tokenizer is None else tokenizer
     except (RobustMTError, MemoryError):
         raise
     except Exception as error:
         # Each file format has its own parser, and each parser its own errors.
         raise RobustMTError(_explain(error, location)) from error
-    return model, tokenizer
 
 
-def _read_model(location: str | Path, trust_remote_code: bool, dtype: torch.dtype) -> PreTrainedModel:
+def _read_model(location: str | Path, dtype: torch.dtype, **options: Any) -> PreTrainedModel:
     if find_adapter_config_file(str(location)):
-        return _read_adapter(location, trust_remote_code, dtype)
-    config = AutoConfig.from_pretrained(location, trust_remote_code=trust_remote_code)
-    require_encoder_decoder(config, location)
+        return _read_adapter(location, dtype, options["trust_remote_code"])
+    require_encoder_decoder(AutoConfig.from_pretrained(location, **options), location)
     with quietly("LOAD REPORT"):
         model, loaded = AutoModelForSeq2SeqLM.from_pretrained(
-            location,
-            dtype=dtype,
-            trust_remote_code=trust_remote_code,
-            output_loading_info=True,
-            ignore_mismatched_sizes=True,
+            location, dtype=dtype, output_loading_info=True, ignore_mismatched_sizes=True, **options
         )
     _check_weights(model, loaded, location)
     return model
@@ -107,13 +99,10 @@ def _read_model(location: str | Path, trust_remote_code: bool, dtype: torch.dtyp
 
 def _check_weights(model: PreTrainedModel, loaded: dict[str, Any], location: str | Path) -> None:
     """Transformers goes on with random weights in place of some, and without others."""
-    unused = sorted(loaded["unexpected_keys"])
+    unused, resized = loaded["unexpected_keys"], [name for name, *_ in loaded["mismatched_keys"]]
     for names, fault in [
         (loaded["missing_keys"], "lacks {} of its model's weights"),
-        (
-            [name for name, *_ in loaded["mismatched_keys"]],
-            "has {} weights of another size than its config's",
-        ),
+        (resized, "has {} weights of another size than its config's"),
         (list(filter(LAYER_WEIGHT.search, unused)), "has {} weights that its config's layers leave out"),
     ]:
         if names:
@@ -122,13 +111,11 @@ def _check_weights(model: PreTrainedModel, loaded: dict[str, Any], location: str
                 "Save or download the whole model again, with its own config.json."
             )
     if unused:
-        logger.warning(
-            "%s holds %d weights that translation does not use, such as %s.", location, len(unused), unused[0]
-        )
+        logger.warning("%s holds weights that translation does not use, such as %s.", location, min(unused))
     head, embedding = model.get_output_embeddings(), Network(model).embedding("target")
     # The T5 family's configs always say tied, whatever their makers wrote.
     says_tied = (
-        getattr(model.config, "tie_word_embeddings", False) and model.config.model_type not in T5_FAMILY
+        getattr(model.config, "tie_word_embeddings", None) and model.config.model_type not in T5_FAMILY
     )
     if says_tied and head is not None and head.weight is not embedding.weight:
         logger.warning(
@@ -138,11 +125,12 @@ def _check_weights(model: PreTrainedModel, loaded: dict[str, Any], location: str
         )
 
 
-def _read_adapter(location: str | Path, trust_remote_code: bool, dtype: torch.dtype) -> PreTrainedModel:
+def _read_adapter(location: str | Path, dtype: torch.dtype, trust: bool) -> PreTrainedModel:
     from peft import PeftConfig, get_peft_model, load_peft_weights
 
     config = PeftConfig.from_pretrained(str(location))
-    base = _read_model(find_checkpoint(config.base_model_name_or_path), trust_remote_code, dtype)
+    place = find_checkpoint(config.base_model_name_or_path)
+    base = _read_model(place, dtype, trust_remote_code=trust, revision=config.revision or "main")
     # Otherwise peft warns if the base is named in another way, say as a run and not its model/.
     config.base_model_name_or_path = None
     adapted = get_peft_model(base, config)
@@ -154,18 +142,17 @@ def _read_adapter(location: str | Path, trust_remote_code: bool, dtype: torch.dt
     model = merge(adapted)
     # An adapter trained on this model needs this one beneath it, and not the bare base.
     model.name_or_path = model.config.name_or_path = str(location)
-    if direction := cached_file(location, DIRECTION_FILE, _raise_exceptions_for_missing_entries=False):
-        setattr(model.config, CONFIG_KEY, json.loads(Path(direction).read_bytes()))
+    if has_file(location, DIRECTION_FILE):
+        direction = Path(cached_file(location, DIRECTION_FILE))
+        setattr(model.config, CONFIG_KEY, json.loads(direction.read_bytes()))
     return model.requires_grad_(True).eval()
 
 
-def _read_tokenizer(location: str | Path, trust_remote_code: bool) -> PreTrainedTokenizerBase:
-    tokenizer = AutoTokenizer.from_pretrained(location, trust_remote_code=trust_remote_code)
+def _read_tokenizer(location: str | Path, trust: bool) -> Tokenizer:
+    tokenizer = AutoTokenizer.from_pretrained(location, trust_remote_code=trust)
     # With no vocabulary to read, Transformers builds a tokenizer that turns every word into <unk>.
     if len(tokenizer) - len(tokenizer.all_special_tokens) < 10:
-        raise RobustMTError(
-            f"{location} holds no tokenizer. Add it with `tokenizer.save_pretrained(folder)`."
-        )
+        raise RobustMTError(f"{location} holds no tokenizer. Add one with `tokenizer.save_pretrained`.")
     return tokenizer
 
 
@@ -182,18 +169,9 @@ def _explain(error: BaseException, location: str | Path) -> str:
         return f"{location} comes with its own code. Read that code, and pass --trust-remote-code to run it."
     cause: BaseException | None = error
     while cause is not None:
-        if isinstance(cause, GatedRepoError):
-            return f"{location} is gated. Accept its terms on the Hub, then run `hf auth login`."
-        if isinstance(cause, RepositoryNotFoundError):
-            return (
-                f"{location} is neither a folder nor a model on the Hub. "
-                "Check the spelling; for a private model, run `hf auth login`."
-            )
-        if isinstance(cause, LocalEntryNotFoundError):
-            return (
-                f"{location} is neither a folder nor in the cache, and the Hub cannot be reached. "
-                "Check the name, the connection and HF_HUB_OFFLINE."
-            )
+        for kind, fault in HUB_FAULTS.items():
+            if isinstance(cause, kind):
+                return f"{location} {fault}"
         cause = cause.__cause__
     reason = str(error).strip().partition("\n")[0] or type(error).__name__
     return f"Cannot load {location}: {reason.rstrip('.')}. Check that it is a whole text-to-text checkpoint."

@@ -9,12 +9,9 @@ import torch
 from transformers import ByT5Tokenizer, PreTrainedConfig, PreTrainedTokenizerBase
 
 from robust_mt.errors import RobustMTError
-from robust_mt.models.codes import is_one_language
-from robust_mt.models.direction import MADLAD_TAG, MARIAN_TAG, Direction, choose_direction, known_targets
-from robust_mt.models.segmenters import Side, build_segmenters, vocabulary
+from robust_mt.models.direction import MADLAD_TAG, MARIAN_TAG, Direction, choose_direction
+from robust_mt.models.segmenters import SIDES, Side, build_segmenters, vocabulary
 from robust_mt.text.languages import base_language
-
-SIDES: tuple[Side, Side] = ("source", "target")
 
 
 class Codec:
@@ -74,14 +71,6 @@ class Codec:
                 "`model.resize_token_embeddings(len(tokenizer))` and save the model again."
             )
 
-    def other_targets(self) -> dict[str, str]:
-        """The model's own code for each further language that it translates this source into."""
-        codes = known_targets(self._config, self.tokenizer, self.source_lang)
-        own = (self.source_lang, self.target_lang)
-        return {
-            base_language(c): c for c in codes[::-1] if base_language(c) not in own and is_one_language(c)
-        }
-
     def towards(self, target_lang: str | None) -> "Codec":
         """The codec for another target language, or for None this one."""
         if target_lang is None or target_lang == self.direction.target_lang:
@@ -89,9 +78,7 @@ class Codec:
         if target_lang not in self._others:
             # A tokenizer with language tokens holds its direction.
             tokenizer = copy.deepcopy(self.tokenizer) if self.target_frame != (0, 1) else self.tokenizer
-            direction = choose_direction(
-                self._config, tokenizer, self.direction.source_lang, target_lang, None
-            )
+            direction = choose_direction(self._config, tokenizer, self.direction.source_lang, target_lang)
             self._others[target_lang] = Codec(tokenizer, self._config, direction, self.decoder_start_id)
         return self._others[target_lang]
 
@@ -139,16 +126,14 @@ class Codec:
         return torch.from_numpy(ids), torch.from_numpy(mask).long()
 
 
-def _control_tokens(tokenizer: PreTrainedTokenizerBase, tokens: Iterable[str]) -> set[str]:
+def _control_tokens(tokenizer: PreTrainedTokenizerBase, tokens: dict[str, int]) -> set[str]:
     return {
         *tokenizer.all_special_tokens,
         *(token.content for token in tokenizer.added_tokens_decoder.values() if token.special),
         *getattr(tokenizer, "lang_token_to_id", ()),
-        *(
-            token
-            for token in tokens
-            if MARIAN_TAG.fullmatch(token) or MADLAD_TAG.fullmatch(token) or "<extra_id_" in token
-        ),
+        *filter(MARIAN_TAG.fullmatch, tokens),
+        *filter(MADLAD_TAG.fullmatch, tokens),
+        *(token for token in tokens if "<extra_id_" in token),
     }
 
 

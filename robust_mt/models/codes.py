@@ -14,9 +14,7 @@ from robust_mt.text.languages import base_language, language_name, standard_tag
 def is_one_language(code: str) -> bool:
     """False for nonsense, and for the groups of multilingual Marian models (`mul`, `gmw`, `ROMANCE`)."""
     base = base_language(code)
-    return langcodes.tag_is_valid(base) and "language" not in language_name(base).lower().replace(
-        "sign lang", ""
-    )
+    return langcodes.tag_is_valid(base) and not re.search("(?i)(?<!sign )language", language_name(base))
 
 
 def same_language(first: str, second: str) -> bool:
@@ -39,10 +37,8 @@ def match_code(code: str, known: Collection[str]) -> str:
     candidates = sorted(native for native in known if same_language(code, native))
     if not candidates:
         # A model with Indonesian alone has a member of Malay, and is still not a Malay model.
-        members = [
-            native for native in known if MACROLANGUAGES.get(base_language(native)) == base_language(code)
-        ]
-        raise _ambiguous(code, sorted(members)) if members else _unknown_code(code, known)
+        members = sorted(n for n in known if MACROLANGUAGES.get(base_language(n)) == base_language(code))
+        raise _ambiguous(code, members) if members else _unknown_code(code, known)
     if (wanted := _parsed(code)) is None:
         raise _unknown_code(code, known)
     script = wanted.maximize().script

@@ -14,6 +14,7 @@ from robust_mt.text.languages import base_language, language_name
 logger = logging.getLogger(__name__)
 
 T5_FAMILY = {"t5", "mt5", "umt5", "longt5"}
+TASK = "translation_"
 MARIAN_TAG = re.compile(r">>([\w-]+)<<")
 MADLAD_TAG = re.compile(r"<2([a-z]{2,3}(?:_\w+)?)>")
 LANGUAGE_TOKEN = re.compile(r"[a-z]{2,3}_[A-Z][A-Za-z]+")
@@ -33,12 +34,12 @@ def choose_direction(
     tokenizer: PreTrainedTokenizerBase,
     source_lang: str | None,
     target_lang: str | None,
-    source_prefix: str | None,
+    source_prefix: str | None = None,
 ) -> Direction:
     """Complete and check what the user asked for, and set the tokenizer's languages to it."""
     saved = getattr(config, CONFIG_KEY, {})
-    source = _or_saved(source_lang, saved.get("source_lang"))
-    target = _or_saved(target_lang, saved.get("target_lang"))
+    source = _or_saved(source_lang, saved.get("source_lang", ""))
+    target = _or_saved(target_lang, saved.get("target_lang", ""))
     if source_prefix is None and saved and _is_saved_direction(saved, source, target):
         source_prefix = saved["source_prefix"]
 
@@ -81,27 +82,23 @@ def choose_direction(
 
 def known_targets(config: PreTrainedConfig, tokenizer: PreTrainedTokenizerBase, source: str) -> list[str]:
     """The codes of the languages that the model says it translates `source` into."""
-    task = f"translation_{base_language(source)}_to_"
-    tasks = getattr(config, "task_specific_params", None) or {}
-    listed = [name.removeprefix(task) for name in tasks if name.startswith(task)]
+    listed = [pair.partition("_to_")[2] for pair in _tasks(config) if pair.startswith(f"{source}_to_")]
     return sorted(_language_codes(tokenizer) or _target_tags(config, tokenizer) or listed)
 
 
-def _or_saved(given: str | None, saved: str | None) -> str | None:
+def _or_saved(given: str | None, saved: str) -> str:
     """A plain `zh` means the `zho_Hant` that the model was trained with."""
     return saved if not given or (saved and given.lower() == base_language(saved)) else given
 
 
-def _is_saved_direction(saved: dict[str, str], source: str | None, target: str | None) -> bool:
+def _is_saved_direction(saved: dict[str, str], source: str, target: str) -> bool:
     if MARIAN_TAG.match(saved["source_prefix"]) or MADLAD_TAG.match(saved["source_prefix"]):
         # Tags tell a language's variants apart.
         return target == saved["target_lang"]
-    return same_language(source or "", saved["source_lang"]) and same_language(
-        target or "", saved["target_lang"]
-    )
+    return same_language(source, saved["source_lang"]) and same_language(target, saved["target_lang"])
 
 
-def _or_fixed(given: str | None, fixed: str | None, way: str, has_tags: bool = False) -> str | None:
+def _or_fixed(given: str, fixed: str | None, way: str, has_tags: bool = False) -> str:
     if not fixed or not is_one_language(fixed):
         return given
     if given and not has_tags and not same_language(check_code(given), fixed):
@@ -128,16 +125,15 @@ def _target_tags(config: PreTrainedConfig, tokenizer: PreTrainedTokenizerBase) -
     return {tag[1]: tag[0] for tag in map(pattern.fullmatch, tokenizer.get_vocab()) if tag}
 
 
-def _task_prefix(config: PreTrainedConfig, source: str, target: str) -> str:
+def _tasks(config: PreTrainedConfig) -> dict[str, dict]:
+    """The settings of each translation task that a T5 lists, by names such as `en_to_de`."""
     tasks = getattr(config, "task_specific_params", None) or {}
-    task = f"translation_{base_language(source)}_to_{base_language(target)}"
-    pairs = [name.removeprefix("translation_") for name in tasks if name.startswith("translation_")]
-    if pairs and task not in tasks:
-        logger.warning(
-            "This model lists only %s as its translation tasks, so expect little of it from %s to %s.",
-            ", ".join(pairs),
-            source,
-            target,
-        )
+    return {name.removeprefix(TASK): task for name, task in tasks.items() if name.startswith(TASK)}
+
+
+def _task_prefix(config: PreTrainedConfig, source: str, target: str) -> str:
+    tasks, pair = _tasks(config), f"{base_language(source)}_to_{base_language(target)}"
+    if tasks and pair not in tasks:
+        logger.warning("This model lists only %s as its tasks. Expect little for %s.", ", ".join(tasks), pair)
     default = f"translate {language_name(source)} to {language_name(target)}: "
-    return tasks.get(task, {}).get("prefix", default)
+    return tasks.get(pair, {}).get("prefix", default)

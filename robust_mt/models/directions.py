@@ -2,7 +2,10 @@
 
 from dataclasses import replace
 
+from robust_mt.models.codes import is_one_language
+from robust_mt.models.direction import known_targets
 from robust_mt.models.translator import Translator
+from robust_mt.text.languages import base_language
 
 # Directions share one encoder, so a few of them stand for all.
 MOST_DIRECTIONS = 3
@@ -12,7 +15,9 @@ PREFERRED = ("fr", "zh", "ru", "es", "de", "en", "ar", "hi", "ja", "pt", "it", "
 
 def other_directions(translator: Translator) -> list[Translator]:
     """The same weights and source language with other targets. Empty for a model of one pair."""
-    targets = translator.codec.other_targets()
-    order = sorted(targets, key=lambda base: (PREFERRED.index(base) if base in PREFERRED else 99, base))
-    codecs = (translator.codec.towards(targets[base]) for base in order[:MOST_DIRECTIONS])
-    return [replace(translator, codec=codec) for codec in codecs]
+    codec = translator.codec
+    codes = known_targets(translator.model.config, codec.tokenizer, codec.source_lang)
+    targets = {base_language(code): code for code in reversed(codes) if is_one_language(code)}
+    others = targets.keys() - {codec.source_lang, codec.target_lang}
+    order = sorted(others, key=lambda base: (PREFERRED.index(base) if base in PREFERRED else 99, base))
+    return [replace(translator, codec=codec.towards(targets[base])) for base in order[:MOST_DIRECTIONS]]

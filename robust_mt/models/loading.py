@@ -39,9 +39,7 @@ def load_translator(
         model, tokenizer = read_checkpoint(location, tokenizer, trust_remote_code, dtype)
         name = short_name(location)
     elif tokenizer is None:
-        raise RobustMTError(
-            "A loaded model needs its tokenizer: pass `tokenizer=`, or give the model's name."
-        )
+        raise RobustMTError("A loaded model needs its tokenizer. Pass `tokenizer=`, or the model's name.")
     else:
         name = short_name(model.config.name_or_path) or model.config.model_type
         require_encoder_decoder(model.config, name)
@@ -64,10 +62,8 @@ def _prepare(model: PreTrainedModel, codec: Codec) -> None:
     generation.decoder_start_token_id = codec.decoder_start_id
     generation.forced_bos_token_id = codec.forced_bos_id
     generation.max_length, generation.max_new_tokens = codec.max_length, None
-    # Otherwise Transformers may rebuild these settings from the model's config.
-    generation._from_model_config = False
     if model.config.model_type == "marian":
-        # Loading makes the sinusoidal tables trainable, but saving leaves them out.
+        # Loading makes the sinusoidal tables trainable, though they are meant to be fixed.
         for stack in model.get_encoder(), model.get_decoder():
             stack.embed_positions.requires_grad_(False)
 

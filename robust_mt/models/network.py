@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from transformers import PreTrainedModel
 from transformers.modeling_outputs import BaseModelOutput
 
+from robust_mt.models.inference import inference
 from robust_mt.models.segmenters import Side
 from robust_mt.speedups.attention import ready_mask
 
@@ -95,7 +96,7 @@ class Network:
     def embedding(self, side: Side) -> nn.Module:
         """The module that this side's forward pass calls, which `model.get_input_embeddings()` is not."""
         stack = self._core.get_encoder() if side == "source" else self._core.get_decoder()
-        return stack.embed_tokens if hasattr(stack, "embed_tokens") else stack.get_input_embeddings()
+        return stack.get_input_embeddings()
 
     def check_head(self) -> None:
         """Compare `head` with the model's own logits, and use those from now on if they differ."""
@@ -103,32 +104,21 @@ class Network:
             return
         ids = torch.arange(4, 7, device=head.weight.device)[None]
         mask = torch.ones_like(ids)
-        modes = {module: module.training for module in self.model.modules()}
-        self.model.eval()
-        try:
-            # LayerDrop draws a number even when it is off.
-            with torch.no_grad(), torch.random.fork_rng(devices=[]):
-                states = self.encode(ids, mask)
-                ours = (self.decode(ids, states, mask).to(head.weight.dtype) @ head.weight.T).float()
-                own = self._own_logits(ids, states, mask).float()
-        finally:
-            for module, training in modes.items():
-                module.training = training
+        with inference(self.model, "fp32"):
+            states = self.encode(ids, mask)
+            ours = (self.decode(ids, states, mask).to(head.weight.dtype) @ head.weight.T).float()
+            own = self._own_logits(ids, states, mask).float()
         if head.bias is not None:
             ours = ours + head.bias
         # Loose enough for half precision; a missed scale or bias is far outside it.
         if (ours - own).norm() > 0.02 * own.norm():
-            logger.warning(
-                "This model's logits are not its family's usual ones, so training takes more memory."
-            )
+            logger.warning("This model's logits are unusual for its family, so training takes more memory.")
             setattr(self._core, OWN_LOGITS, True)
 
-    def _own_logits(
-        self, decoder_input_ids: Tensor, encoder_states: Tensor, attention_mask: Tensor
-    ) -> Tensor:
+    def _own_logits(self, decoder_input_ids: Tensor, states: Tensor, attention_mask: Tensor) -> Tensor:
         return self._core(
             attention_mask=attention_mask,
-            encoder_outputs=BaseModelOutput(last_hidden_state=encoder_states),
+            encoder_outputs=BaseModelOutput(last_hidden_state=states),
             decoder_input_ids=decoder_input_ids,
             use_cache=False,
         ).logits

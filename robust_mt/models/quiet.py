@@ -24,9 +24,7 @@ def quietly(*handled: str) -> Iterator[None]:
     handlers = list(transformers_logging.get_logger().handlers)
     for handler in handlers:
         handler.addFilter(matters)
-    hook = transformers_logging.set_tqdm_hook(
-        lambda make, args, kwargs: make(*args, **{**kwargs, "disable": True})
-    )
+    hook = transformers_logging.set_tqdm_hook(lambda bar, args, keys: bar(*args, **keys | {"disable": True}))
     try:
         yield
     finally:

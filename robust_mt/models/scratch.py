@@ -88,12 +88,8 @@ def learn_pieces(texts: Iterable[str], vocab_size: int, seed: int = 0) -> bytes:
 
 def text_pieces(model: bytes) -> list[str]:
     """The pieces of a SentencePiece model that stand for text."""
-    pieces = sentencepiece.SentencePieceProcessor(model_proto=model)
-    return [
-        pieces.id_to_piece(i)
-        for i in range(len(pieces))
-        if not (pieces.is_control(i) or pieces.is_unknown(i))
-    ]
+    spm = sentencepiece.SentencePieceProcessor(model_proto=model)
+    return [spm.id_to_piece(i) for i in range(len(spm)) if not (spm.is_control(i) or spm.is_unknown(i))]
 
 
 def marian_tokenizer(
@@ -106,15 +102,12 @@ def marian_tokenizer(
 ) -> MarianTokenizer:
     """Write a tokenizer with a joint vocabulary in OPUS-MT's layout: `</s>` first and `<pad>` last."""
     tokens = ["</s>", "<unk>", *text_pieces(source_model), *text_pieces(target_model), *extra_tokens, "<pad>"]
-    source, target, vocab = (folder / name for name in ("source.spm", "target.spm", "vocab.json"))
-    source.write_bytes(source_model)
-    target.write_bytes(target_model)
-    vocab.write_text(
-        json.dumps({token: i for i, token in enumerate(dict.fromkeys(tokens))}), encoding="utf-8"
-    )
-    return MarianTokenizer(
-        str(source), str(target), str(vocab), source_lang=source_lang, target_lang=target_lang
-    )
+    vocabulary = json.dumps({token: i for i, token in enumerate(dict.fromkeys(tokens))}).encode()
+    files = {"source.spm": source_model, "target.spm": target_model, "vocab.json": vocabulary}
+    for name, content in files.items():
+        (folder / name).write_bytes(content)
+    paths = (str(folder / name) for name in files)
+    return MarianTokenizer(*paths, source_lang=source_lang, target_lang=target_lang)
 
 
 def untrained_marian(tokenizer: MarianTokenizer, shape: Shape, **settings: object) -> MarianMTModel:
@@ -140,8 +133,6 @@ def untrained_marian(tokenizer: MarianTokenizer, shape: Shape, **settings: objec
             for name, layer in stack.layers.named_modules():
                 if isinstance(layer, nn.Linear):
                     # Small residual branches keep a post-norm Transformer stable with a short warm-up.
-                    ends_branch = name.endswith(("out_proj", "fc2"))
-                    nn.init.xavier_uniform_(
-                        layer.weight, gain=(2 * shape.layers if ends_branch else 2) ** -0.5
-                    )
+                    divisor = 2 * shape.layers if name.endswith(("out_proj", "fc2")) else 2
+                    nn.init.xavier_uniform_(layer.weight, gain=divisor**-0.5)
     return model

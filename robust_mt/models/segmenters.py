@@ -7,13 +7,15 @@ the Python ones spend most of their time looking for such tokens. These go strai
 import copy
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection
-from typing import Literal
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Literal
 
 from tokenizers import Regex, pre_tokenizers
 from transformers import ByT5Tokenizer, M2M100Tokenizer, MarianTokenizer, PreTrainedTokenizerBase
 
 Side = Literal["source", "target"]
+SIDES: tuple[Side, Side] = ("source", "target")
 Segmenter = Callable[[list[str]], list[list[int]]]
 
 
@@ -23,28 +25,23 @@ def vocabulary(tokenizer: PreTrainedTokenizerBase, side: Side) -> dict[str, int]
     return {**tokenizer.get_vocab(), **getattr(tokenizer, "lang_token_to_id", {})}
 
 
-def build_segmenters(tokenizer: PreTrainedTokenizerBase, controls: Collection[str]) -> dict[Side, Segmenter]:
+def build_segmenters(tokenizer: PreTrainedTokenizerBase, controls: set[str]) -> dict[Side, Segmenter]:
     if isinstance(tokenizer, MarianTokenizer):
-        return {
-            "source": SentencePieces(tokenizer, "spm_source", "source", controls),
-            "target": SentencePieces(tokenizer, "spm_target", "target", controls),
-        }
-    both: Segmenter
+        models = zip(SIDES, (tokenizer.spm_source, tokenizer.spm_target), strict=True)
+        return {side: SentencePieces(tokenizer, model, side, controls) for side, model in models}
     if isinstance(tokenizer, M2M100Tokenizer):
-        both = SentencePieces(tokenizer, "sp_model", "source", controls)
+        both: Segmenter = SentencePieces(tokenizer, tokenizer.sp_model, "source", controls)
     elif isinstance(tokenizer, ByT5Tokenizer):
-        both = Bytes(tokenizer.offset)
-    elif tokenizer.is_fast:
-        both = Backend(tokenizer, controls)
+        both = partial(_bytes, tokenizer.convert_tokens_to_ids("\0"))
     else:
-        both = Stock(tokenizer)
-    return {"source": both, "target": both}
+        both = Backend(tokenizer, controls) if tokenizer.is_fast else partial(_stock, tokenizer)
+    return dict.fromkeys(SIDES, both)
 
 
 class Backend:
     """A private copy of a `tokenizers` pipeline, which cuts each control token after its first character."""
 
-    def __init__(self, tokenizer: PreTrainedTokenizerBase, controls: Collection[str]) -> None:
+    def __init__(self, tokenizer: PreTrainedTokenizerBase, controls: set[str]) -> None:
         self.backend = copy.deepcopy(tokenizer.backend_tokenizer)
         self.backend.no_padding()
         self.backend.no_truncation()
@@ -64,12 +61,10 @@ class Backend:
 class SentencePieces:
     """A SentencePiece model whose pieces are numbered by a separate vocabulary."""
 
-    def __init__(
-        self, tokenizer: PreTrainedTokenizerBase, attribute: str, side: Side, controls: Collection[str]
-    ) -> None:
-        self.model = getattr(tokenizer, attribute)
-        self.ids = {piece: i for piece, i in vocabulary(tokenizer, side).items() if piece not in controls}
-        self.unk_id = vocabulary(tokenizer, side)[tokenizer.unk_token]
+    def __init__(self, tokenizer: PreTrainedTokenizerBase, spm: Any, side: Side, controls: set[str]) -> None:
+        ids = vocabulary(tokenizer, side)
+        self.model, self.unk_id = spm, ids[tokenizer.unk_token]
+        self.ids = {piece: i for piece, i in ids.items() if piece not in controls}
         added = sorted(self.ids.keys() & tokenizer.get_added_vocab().keys(), key=len, reverse=True)
         self.added_words = re.compile(f"({'|'.join(map(re.escape, added))})") if added else None
 
@@ -77,28 +72,16 @@ class SentencePieces:
         return [[self.ids.get(piece, self.unk_id) for piece in self._pieces(text)] for text in texts]
 
     def _pieces(self, text: str) -> list[str]:
-        if self.added_words is None:
-            return self.model.encode(text, out_type=str)
         pieces: list[str] = []
-        for index, part in enumerate(self.added_words.split(text)):
+        for index, part in enumerate(self.added_words.split(text) if self.added_words else [text]):
             pieces += [part] if index % 2 else self.model.encode(part, out_type=str)
         return pieces
 
 
-class Bytes:
-    def __init__(self, offset: int) -> None:
-        self.offset = offset
-
-    def __call__(self, texts: list[str]) -> list[list[int]]:
-        return [[byte + self.offset for byte in text.encode()] for text in texts]
+def _bytes(first_id: int, texts: list[str]) -> list[list[int]]:
+    return [[first_id + byte for byte in text.encode()] for text in texts]
 
 
-class Stock:
-    """Any other Python tokenizer."""
-
-    def __init__(self, tokenizer: PreTrainedTokenizerBase) -> None:
-        self.tokenizer = tokenizer
-
-    def __call__(self, texts: list[str]) -> list[list[int]]:
-        pieces = (self.tokenizer.tokenize(text, split_special_tokens=True) for text in texts)
-        return [self.tokenizer.convert_tokens_to_ids(row) for row in pieces]
+def _stock(tokenizer: PreTrainedTokenizerBase, texts: list[str]) -> list[list[int]]:
+    pieces = (tokenizer.tokenize(text, split_special_tokens=True) for text in texts)
+    return list(map(tokenizer.convert_tokens_to_ids, pieces))

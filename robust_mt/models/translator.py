@@ -6,7 +6,7 @@ from pathlib import Path
 
 from transformers import PreTrainedModel
 
-from robust_mt.layout import CONFIG_KEY, DIRECTION_FILE
+from robust_mt.layout import ADAPTER_CONFIG, CONFIG_KEY, DIRECTION_FILE
 from robust_mt.models.adapters import merged_copy
 from robust_mt.models.codec import Codec
 from robust_mt.models.network import Network
@@ -42,7 +42,9 @@ class Translator:
         # Trainer turns the cache off in the config, which would slow whoever decodes with the checkpoint.
         use_cache = getattr(model.config, "use_cache", True)
         model.config.use_cache = True
-        _keep_own_positions(model)
+        if model.config.model_type == "marian":
+            # Transformers would leave out the position tables, though a checkpoint may have trained ones.
+            model._keys_to_ignore_on_save = None
         card = folder / "README.md"
         own_card = card.read_bytes() if card.exists() else None
         try:
@@ -52,17 +54,12 @@ class Translator:
                 self.codec.tokenizer.save_pretrained(folder)
         finally:
             model.config.use_cache = use_cache
+        if not hasattr(model, "merge_and_unload"):
+            # An adapter that was saved here earlier would be loaded in place of these weights.
+            for name in ADAPTER_CONFIG, "adapter_model.safetensors", DIRECTION_FILE:
+                (folder / name).unlink(missing_ok=True)
         # peft writes a card of its own, with the base model's local path in it.
         if own_card is None:
             card.unlink(missing_ok=True)
         else:
             card.write_bytes(own_card)
-
-
-def _keep_own_positions(model: PreTrainedModel) -> None:
-    """Transformers leaves out Marian's position tables, though a checkpoint may come with trained ones."""
-    if model.config.model_type == "marian":
-        tables = [stack.embed_positions for stack in (model.get_encoder(), model.get_decoder())]
-        usual = tables[0].create_weight()
-        if not all(table.weight.cpu().equal(usual.to("cpu", table.weight.dtype)) for table in tables):
-            model._keys_to_ignore_on_save = None

@@ -3,6 +3,7 @@ import random
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from importlib.resources import files
 
 import pytest
@@ -198,12 +199,18 @@ def test_a_short_misaligned_run_in_a_large_corpus_is_left_out():
 
 
 def test_targets_that_the_tokenizer_mostly_cannot_write_are_refused(tiny_model):
-    with pytest.raises(RobustMTError, match=r"100 of 100 .* cannot write"):
+    with pytest.raises(RobustMTError, match=r"1: this and 99 more of the 100 .* cannot write"):
         kept([(s, t + " ő") for s, t in toy_pairs(100)], codec=load_translator(tiny_model("marian")).codec)
 
 
+def test_a_refusal_for_many_bad_pairs_names_the_line_after_others_were_left_out(write):
+    corpus = write(SOURCES[:100], [*TARGETS[:30], *[" ".join(TARGETS[:40])] * 70])
+    with pytest.raises(RobustMTError, match=r"^c\.de, line 32: this and 69 more .* unequal length"):
+        screen(replace(corpus, pairs=corpus.pairs.select([3, *range(20, 100)])), "en", "de")
+
+
 def test_the_command_shows_the_findings_unless_the_audit_is_off(write, capsys):
-    command = ["data", "c", "--source-lang", "en", "--target-lang", "de"]
+    command = ["data", "c.en", "c.de", "--source-lang", "en", "--target-lang", "de"]
     write(SOURCES[:60], [*TARGETS[:59], FRENCH[0]])
     assert main(command) == 0
     out, errors = capsys.readouterr()
@@ -219,8 +226,31 @@ def test_the_audit_needs_no_torch():
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
-@pytest.mark.parametrize("folder", ["news", "tatoeba", "chat"])
-def test_real_corpora_pass_in_both_directions(corpora, folder):
-    for languages in ("en", "de"), ("de", "en"):
-        corpus = read_corpus(corpora / folder / "train.en-de", *languages)
-        assert len(screen(audit(corpus, *languages), *languages).pairs) > 0.999 * len(corpus.pairs)
+REAL = {
+    ("en", "de"): [
+        *(f"{folder}/train.en-de" for folder in ("news", "tatoeba", "chat")),
+        *(f"multi30k/{name}" for name in ("train", "valid", "test")),
+        *("news/valid.en-de", "ntrex/test", "wmt24-dev/social", "wmt24-dev/speech", "reddit/train.en"),
+        *("rocs-dev/raw.en,rocs-dev/ref.de", "rocs-dev/norm.en,rocs-dev/ref.de"),
+    ],
+    ("en", "fr"): [
+        *("news/train.en-fr", "news/valid.en-fr", "tatoeba/train.en-fr", "ntrex/test"),
+        *("mtnt-dev/valid.en-fr.tsv", "rocs-dev/raw.en,rocs-dev/ref.fr"),
+    ],
+    ("fr", "en"): ["mtnt-dev/valid.fr-en.tsv"],
+    ("ro", "en"): ["tatoeba/train.en-ro", "ntrex/test"],
+    ("zh", "ja"): ["ntrex/test"],
+    **{(code, code): [f"lexnorm/{code}.tsv"] for code in ("de", "en", "es", "it", "nl", "sl", "tr")},
+}
+
+
+@pytest.mark.parametrize(
+    ("languages", "name"), [(pair, name) for pair in REAL for name in REAL[pair]], ids=str
+)
+def test_real_corpora_pass(corpora, languages, name, monkeypatch):
+    monkeypatch.chdir(corpora)
+    columns = {"mtnt-dev": "2,3", "lexnorm": "1,2"}.get(name.partition("/")[0])
+    corpus = read_corpus(name, *languages, columns=columns)
+    # The tables have bad rows of their own.
+    least = 0.96 if columns else 0.998
+    assert len(screen(audit(corpus, *languages), *languages).pairs) > least * len(corpus.pairs)

@@ -64,7 +64,7 @@ def test_a_users_adapter_on_the_head_is_not_missed(translator):
 
 @pytest.mark.parametrize("family", ["t5"])
 def test_bad_lora_settings_are_refused(translator):
-    with pytest.raises(RobustMTError, match="rank of at least 1"):
+    with pytest.raises(RobustMTError, match="rank and an alpha above 0"):
         add_lora(translator.model, rank=0, alpha=4, dropout=0.0)
 
 

@@ -4,9 +4,10 @@ import string
 
 import pytest
 import torch
-from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, PerceiverTokenizer
 
 from robust_mt.models import load_translator
+from robust_mt.models.segmenters import build_segmenters
 from tests.toy import WORDS, toy_pairs
 
 T5_PREFIX = "translate English to German: "
@@ -131,6 +132,14 @@ def test_decoder_input_is_what_the_model_builds_from_labels(translator):
     source, (labels,) = torch.tensor(codec.encode_source(["the dog"])), codec.encode_target(["der hund"])
     ours = model(source, decoder_input_ids=torch.tensor([codec.decoder_input(labels)])).logits
     assert torch.equal(ours, model(source, labels=torch.tensor([labels])).logits)
+
+
+def test_any_other_python_tokenizer_keeps_control_tokens_as_text():
+    tokenizer = PerceiverTokenizer()
+    segment = build_segmenters(tokenizer, set(tokenizer.all_special_tokens))["source"]
+    plain, literal = segment(["dög", "[SEP]"])
+    assert plain == tokenizer("dög", add_special_tokens=False).input_ids
+    assert len(literal) == 5 and tokenizer.sep_token_id not in literal
 
 
 def test_padding_goes_on_the_right(codec_of):

@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -109,6 +110,26 @@ def test_an_adapter_trained_on_an_adapter_keeps_both(tiny_model, tmp_path):
         train_a_step(translator.model, batch := toy_batch(translator.codec))
         translator.save(folder := tmp_path / name, merge=False)
     assert_same_logits(load_translator(folder).model, translator.model, batch)
+
+
+def test_an_earlier_adapter_does_not_shadow_a_model_saved_in_its_folder(tiny_model, tmp_path):
+    translator = load_translator(tiny_model("marian"))
+    translator.model = add_lora(translator.model, rank=2, alpha=4, dropout=0.0)
+    translator.save(tmp_path, merge=False)
+    train_a_step(translator.model, batch := toy_batch(translator.codec))
+    translator.save(tmp_path)
+    assert_same_logits(load_translator(tmp_path).model, translator.model, batch)
+
+
+def test_an_adapter_gets_the_revision_of_its_base_that_it_names(tiny_model, tmp_path, monkeypatch):
+    translator = load_translator(tiny_model("marian"))
+    config = LoraConfig(target_modules=["fc1"])
+    translator.model = get_peft_model(translator.model, config, revision="v2")
+    translator.save(tmp_path, merge=False)
+    load = Mock(wraps=hf.AutoModelForSeq2SeqLM.from_pretrained)
+    monkeypatch.setattr(hf.AutoModelForSeq2SeqLM, "from_pretrained", load)
+    load_translator(tmp_path)
+    assert load.call_args.kwargs["revision"] == "v2"
 
 
 def test_an_adapter_that_lacks_a_weight_is_refused(tiny_model, tmp_path):

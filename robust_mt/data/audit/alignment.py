@@ -32,8 +32,7 @@ KEPT = 0.6
 
 # Digits, punctuation, and the starts of words, which names and cognates share.
 _marks = re.compile(r"\d+|[?!,.:;(%]|\b[^\W\d]{4}").findall
-_ALIKE = {"？": "?", "！": "!", "，": ",", "、": ",", "。": ".", "：": ":", "（": "(", "؟": "?", "،": ","}
-_unlike = re.compile(f"[{''.join(_ALIKE)}]").sub
+_ALIKE = str.maketrans("？！，、。：（؟،", "?!,,.:(?,")
 
 
 class Slip(NamedTuple):
@@ -94,7 +93,7 @@ def _shared_marks(sources: list[str], targets: list[str]) -> NDArray[np.float32]
     size, numbers = len(sources), defaultdict[str, int](count().__next__)
 
     def occurrences(texts: list[str]) -> NDArray[np.int64]:
-        plain = (_unlike(lambda mark: _ALIKE[mark[0]], text[:1000].lower()) for text in texts)
+        plain = (text[:1000].lower().translate(_ALIKE) for text in texts)
         found = [list(map(numbers.__getitem__, set(_marks(text)))) for text in plain]
         rows = np.repeat(np.arange(size), list(map(len, found)))
         return np.sort(np.fromiter(chain.from_iterable(found), np.int64) * size + rows)

@@ -3,11 +3,9 @@
 import re
 from functools import lru_cache
 
-import regex
-
 from robust_mt.text.identification import is_identifiable, language_probabilities
 from robust_mt.text.languages import base_language
-from robust_mt.text.scripts import UNSPACED
+from robust_mt.text.scripts import split_letters
 from robust_mt.text.spans import prose
 
 # Languages that the identifier takes for each other, or that share most of their written sentences.
@@ -40,13 +38,9 @@ _TOKENIZED = {
     ),
 }
 
-# In a script without spaces, a character stands in for a word.
-_words = regex.compile(rf"[\p{{L}}&&[{UNSPACED}]]|[[\p{{L}}\p{{M}}]--[{UNSPACED}]]+", regex.V1).findall
-_ascii_words = re.compile("[A-Za-z]+").findall
-
 
 def words(text: str) -> list[str]:
-    return _ascii_words(text) if text.isascii() else _words(text)
+    return split_letters(text)[1::2]
 
 
 def alike(language: str) -> set[str]:

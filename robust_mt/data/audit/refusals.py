@@ -10,8 +10,8 @@ import numpy as np
 from robust_mt.corpus.reading import Corpus
 from robust_mt.data.audit.alignment import Slip, exact_start, find_slips
 from robust_mt.data.audit.lines import alike, is_copy, is_foreign, is_known, language_of, tokenization
-from robust_mt.data.audit.stretches import FEWEST_OF_ALL, Rows, Stretch, find_stretch, spread
-from robust_mt.data.lengths import read_texts, where
+from robust_mt.data.audit.stretches import FEWEST_OF_ALL, Stretch, find_stretch, spread
+from robust_mt.data.lengths import Rows, read_texts, where
 from robust_mt.errors import RobustMTError
 from robust_mt.text.keys import text_key
 from robust_mt.text.languages import language_name
@@ -37,9 +37,7 @@ def audit(corpus: Corpus, source_lang: str | None, target_lang: str | None) -> C
     for column in corpus.references:
         for slip in checks.short_slips(column):
             kept[slip.start : slip.stop] = False
-    if kept.all():
-        return corpus
-    skipped = corpus.skipped | {"as misaligned": int((~kept).sum())}
+    skipped = Counter(corpus.skipped) + Counter({"as misaligned": int((~kept).sum())})
     return replace(corpus, pairs=where(corpus.pairs, kept), skipped=skipped)
 
 
@@ -57,11 +55,9 @@ class _Checks:
         return list(read_texts(self.corpus.pairs, column, rows))
 
     def refuse(self, place: tuple[int, str], fault: str, shown: list[tuple[int, str]], fix: str) -> NoReturn:
-        examples = [
-            f"  {self.corpus.where(row, column)}: {_short(self.corpus.pairs[row][column])}"
-            for row, column in ((int(row), column) for row, column in shown)
-        ]
-        raise RobustMTError("\n".join([f"{self.corpus.where(*place)}: {fault}", *examples, fix, OVERRULE]))
+        at, pairs = self.corpus.where, self.corpus.pairs
+        examples = [f"  {at(row, column)}: {_short(pairs[int(row)][column])}" for row, column in shown]
+        raise RobustMTError("\n".join([f"{at(*place)}: {fault}", *examples, fix, OVERRULE]))
 
     def extent(self, stretch: Stretch | Slip) -> str:
         if stretch.stop == self.size:
@@ -147,7 +143,7 @@ class _Checks:
             fault = f"the sides are misaligned: each translation stands {lines} too "
             fault += "low." if slip.offset > 0 else "high."
             fix = (
-                f"Near there the {longer} have {lines} too many, or the {shorter} too few. "
+                f"Near that line, the {longer} have {lines} too many, or the {shorter} too few. "
                 "A line break inside a sentence, a header or a deleted line does that."
             )
             shown.append((min(row + slip.offset, self.size - 1), column))

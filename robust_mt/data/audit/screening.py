@@ -8,20 +8,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from robust_mt.corpus.reading import Corpus
-from robust_mt.data.audit.lines import (
-    RECOGNISED,
-    alike,
-    has_plain_words,
-    is_copy,
-    is_known,
-    language_of,
-    probability,
-    tokenization,
-    words,
-)
+from robust_mt.data.audit import lines
 from robust_mt.data.audit.refusals import OVERRULE
 from robust_mt.data.audit.stretches import FEWEST, spread
-from robust_mt.data.lengths import read_texts, where
+from robust_mt.data.lengths import read_texts, table_rows, where
 from robust_mt.errors import RobustMTError
 
 if TYPE_CHECKING:
@@ -44,13 +34,14 @@ def screen(
     pairs = zip(read_texts(corpus.pairs, "source"), read_texts(corpus.pairs, column), strict=True)
     reasons = [next((reason for reason, rule in rules.items() if rule(*pair)), None) for pair in pairs]
     counts = Counter(filter(None, reasons))
-    if not counts:
-        return corpus
     if counts.total() == len(reasons) or counts.total() > max(FEWEST, len(reasons) / 2):
         reason, count = counts.most_common(1)[0]
+        row = reasons.index(reason)
+        # Lines are known by the rows as read, of which some may have been left out since.
+        place = corpus.where(int(table_rows(corpus.pairs)[row]), column)
         raise RobustMTError(
-            f"{corpus.name}: {count:,} of {len(reasons):,} would be skipped {reason}, such as "
-            f"{corpus.pairs[reasons.index(reason)][column][:120]!r}. "
+            f"{place}: this and {count - 1:,} more of the {len(reasons):,} would be skipped {reason}.\n"
+            f"  {corpus.pairs[row][column][:120]!r}\n"
             f"Check the files, the columns, and that the model is one for these languages.\n{OVERRULE}"
         )
     kept = np.array([reason is None for reason in reasons])
@@ -64,7 +55,7 @@ def _rules(
     rows = spread(0, len(corpus.pairs))
     sources = list(read_texts(corpus.pairs, "source", rows))
     left = _Side(source_lang, sources)
-    yield "as tokenized", lambda source, target: bool(tokenization(source) or tokenization(target))
+    yield "as tokenized", lambda *pair: any(map(lines.tokenization, pair))
     if not corpus.references:
         yield "in another language", lambda source, _: left.is_foreign(source)
         return
@@ -72,15 +63,14 @@ def _rules(
     right = _Side(target_lang, targets)
 
     def is_untranslated(source: str, target: str) -> bool:
-        if (found := is_copy(source, target, left.language, right.language)) is not None:
+        if (found := lines.is_copy(source, target, left.language, right.language)) is not None:
             return found
         # "Thank you." is too short for the identifier, but its words are those of one side alone.
-        own = set(words(target.lower()))
-        return (
-            len(own) > 1 and own <= left.known and own.isdisjoint(right.known) and has_plain_words(target, 1)
-        )
+        own = set(lines.words(target.lower()))
+        is_left = len(own) > 1 and own <= left.known and own.isdisjoint(right.known)
+        return is_left and lines.has_plain_words(target, 1)
 
-    if source_lang and target_lang and alike(source_lang) != alike(target_lang):
+    if source_lang and target_lang and lines.alike(source_lang) != lines.alike(target_lang):
         yield "as untranslated copies", is_untranslated
     yield "with sides of very unequal length", _unequal(sources, targets)
     yield "in another language", lambda source, target: left.is_foreign(source) or right.is_foreign(target)
@@ -96,20 +86,20 @@ class _Side:
 
     def __init__(self, language: str | None, sample: list[str]) -> None:
         self.language = language or "und"
-        self.can_tell = is_known(self.language)
+        self.can_tell = lines.is_known(self.language)
         self.known: set[str] = set()
         for text in sample:
             self.is_foreign(text)
 
     def is_foreign(self, text: str) -> bool:
-        found = words(text[:300].lower()) if self.can_tell else []
+        found = lines.words(text[:300].lower()) if self.can_tell else []
         if len(found) < FEWEST_WORDS or 2 * sum(map(self.known.__contains__, found)) > len(found):
             return False
-        if (p := probability(text, self.language)) is None:
+        if (p := lines.probability(text, self.language)) is None:
             return False
-        if p > RECOGNISED:
+        if p > lines.RECOGNISED:
             self.known.update(found)
-        return p < IMPOSSIBLE and language_of(text, SURE) is not None and has_plain_words(text, 2)
+        return p < IMPOSSIBLE and bool(lines.language_of(text, SURE)) and lines.has_plain_words(text, 2)
 
 
 def _unequal(sources: list[str], targets: list[str]) -> Rule:

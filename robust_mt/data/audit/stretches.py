@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from robust_mt.data.lengths import Rows
+
 SAMPLE = 400
 # A stretch counts if its failures outnumber its passes by this share of the sample, and by this many.
 SMALLEST_SHARE, FEWEST = 0.04, 10
 # A corpus too small for that counts if every row that can be judged fails, and there are this many.
 FEWEST_OF_ALL = 3
 
-Rows = NDArray[np.int64]
 Test = Callable[[Rows], Iterable[bool | None]]
 
 
