@@ -40,7 +40,7 @@ def test_a_datasets_fingerprint_is_kept_and_follows_its_selection():
 
 @pytest.mark.parametrize("kind", ["eager", "sdpa"])
 def test_a_config_says_which_attention_is_in_use(kind, model_of):
-    """models/network.py, advgen/probe.py"""
+    """speedups/attention.py"""
     decoder = model_of("marian").get_decoder()
     decoder.set_attn_implementation(kind)
     assert decoder.config._attn_implementation == kind

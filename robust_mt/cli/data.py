@@ -5,7 +5,7 @@ import json
 import logging
 import sys
 
-from robust_mt.cli.options import add_data_options, add_language_options
+from robust_mt.cli.options import add_data_options, add_model_options, load_model
 
 logger = logging.getLogger(__name__)
 
@@ -18,7 +18,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a prefix, SOURCE,TARGET paths, a table, a text file, a dataset's folder, "
         "or a Hub dataset as OWNER/NAME[:CONFIG[:SPLIT]]",
     )
-    add_language_options(parser)
+    parser.add_argument("--model", metavar="M", help="also skip the targets that this model cannot write")
+    add_model_options(parser)
     add_data_options(parser)
     parser.add_argument("--max-pairs", type=int, metavar="N", help="take only the first N pairs of each")
     parser.add_argument("--streaming", action="store_true", help="read Hub datasets only as far as needed")
@@ -36,11 +37,12 @@ def run(args: argparse.Namespace) -> None:
     from robust_mt.data.audit import audit, screen
 
     options = {name: getattr(args, name) for name in ("columns", "encoding", "streaming", "max_pairs")}
+    codec = load_model(args).codec if args.model else None
+    source, target = (codec.source_lang, codec.target_lang) if codec else (args.source_lang, args.target_lang)
     # All are read first, so that a fault in one leaves no half of the output.
-    languages = args.source_lang, args.target_lang
-    corpora = [read_corpus(data, *languages, **options) for data in several(args.data, *languages)]
+    corpora = [read_corpus(data, source, target, **options) for data in several(args.data, source, target)]
     if args.audit == "true":
-        corpora = [screen(audit(corpus, *languages), *languages) for corpus in corpora]
+        corpora = [screen(audit(corpus, source, target), source, target, codec) for corpus in corpora]
     for corpus in corpora:
         logger.info("%s", corpus.describe())
         for batch in corpus.pairs.with_format("arrow").iter(1000):

@@ -78,7 +78,7 @@ def read_texts(pairs: Dataset, name: str, rows: Rows | None = None) -> Iterator[
 def _count(pairs: Dataset, codec: "Codec") -> NDArray[np.int32]:
     lengths = np.zeros((2, len(pairs.data)), np.int32)
     for counts, side, encode in zip(lengths, SIDES, (codec.encode_source, codec.encode_target), strict=True):
-        label, found = f"Counting {side} tokens", []
+        label, found = f"Counting {side} tokens", list[int]()
         texts = iter(tqdm(read_texts(pairs, side), label, len(pairs), delay=2, leave=False, disable=None))
         while batch := list(islice(texts, ROWS_AT_ONCE)):
             found += map(len, encode(batch))

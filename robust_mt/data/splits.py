@@ -67,7 +67,7 @@ def _without(pool: Pool, sets: list[Dataset], respelled: bool = True) -> Pool:
     banned = [key for pairs in sets for name in pairs.column_names for key in _keys(pairs, name)]
     apart = []
     for corpus, keys in pool:
-        kept = ~np.isin(keys, banned).any(1)
+        kept = np.isin(keys, banned).sum(1) == 0
         bare = [pairs for pairs in sets if not corpus.references or "target" not in pairs.column_names]
         if respelled and bare:
             others = (text for pairs in bare for text in read_texts(pairs, "source"))

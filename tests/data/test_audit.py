@@ -221,6 +221,13 @@ def test_the_command_shows_the_findings_unless_the_audit_is_off(write, capsys):
     assert main([*command, "--audit", "false"]) == 0 and len(capsys.readouterr().out.splitlines()) == 60
 
 
+def test_with_a_model_the_command_also_skips_what_that_cannot_write(write, tiny_model, capsys):
+    write(*zip(*toy_pairs(30), ("dog", "hund ő"), strict=True))
+    assert main(["data", "c", "--model", str(tiny_model("marian"))]) == 0
+    out, errors = capsys.readouterr()
+    assert len(out.splitlines()) == 30 and "1 skipped with a target" in errors
+
+
 def test_the_audit_needs_no_torch():
     code = "import sys, robust_mt.data.audit; assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
