@@ -129,7 +129,7 @@ def untrained_marian(tokenizer: MarianTokenizer, shape: Shape, **settings: objec
     with torch.no_grad():
         for stack in model.get_encoder(), model.get_decoder():
             # Once scaled, words are as loud as positions. The stock 0.02 lets positions drown them.
-            stack.embed_tokens.weight.normal_(std=shape.width**-0.5)[tokenizer.pad_token_id] = 0
+            stack.get_input_embeddings().weight.normal_(std=shape.width**-0.5)[tokenizer.pad_token_id] = 0
             for name, layer in stack.layers.named_modules():
                 if isinstance(layer, nn.Linear):
                     # Small residual branches keep a post-norm Transformer stable with a short warm-up.
