@@ -27,5 +27,5 @@ def test_the_manual_lists_every_part():
 @pytest.mark.parametrize("part", PARTS)
 def test_a_part_imports_no_later_one(part):
     later = PARTS[PARTS.index(part) + 1 :]
-    paths = (PACKAGE / part).glob("*.py")
+    paths = (PACKAGE / part).rglob("*.py")
     assert [(path.name, name) for path in paths for name in imported_parts(path) if name in later] == []

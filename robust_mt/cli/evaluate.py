@@ -7,16 +7,21 @@ from typing import Any
 
 from robust_mt.cli.options import add_data_options, add_model_options
 from robust_mt.cli.translate import add_decoding_options
+from robust_mt.errors import RobustMTError
 from robust_mt.evaluation import DEFAULT_NOISE, DEFAULT_RATIOS
 from robust_mt.layout import REPORT_PAGE
 
 logger = logging.getLogger(__name__)
 
+WORSE = 3
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     many: dict[str, Any] = {"nargs": "+", "action": "extend"}
     add = parser.add_argument
-    add("--model", **many, required=True, metavar="M", help="Hub names or folders; the first is the baseline")
+    add("--model", **many, metavar="M", help="Hub names, folders or exports; the first is the baseline")
+    add("--outputs", **many, metavar="FILE", help="in place of models: existing translations of one test set")
+    add("--gate", action="store_true", help=f"exit with {WORSE} if a later system is worse than the first")
     add("--test", **many, metavar="DATA", help="test sets, with or without references")
     add("--noisy", **many, metavar="DATA", help="test sets of real noisy text, judged only as given")
     add(
@@ -48,14 +53,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_data_options(parser)
 
 
-def run(args: argparse.Namespace) -> None:
+def run(args: argparse.Namespace) -> int:
+    if args.gate and len(args.model or args.outputs or []) < 2:
+        raise RobustMTError("--gate compares later systems with the first, so give two or more.")
+
     from robust_mt.report.robustness import evaluate_robustness
 
     options = {
-        key: value for key, value in vars(args).items() if value is not None and key not in ("verb", "run")
+        key: value
+        for key, value in vars(args).items()
+        if value is not None and key not in ("verb", "run", "gate")
     }
-    print(evaluate_robustness(options.pop("model"), **options))
+    report = evaluate_robustness(options.pop("model", None), **options)
+    print(report)
     if args.output_dir:
         logger.info(f"The report is in {Path(args.output_dir, REPORT_PAGE)}")
     else:
         logger.info("For the full report and the translations, give --output-dir.")
+    return WORSE if args.gate and not report.passed else 0

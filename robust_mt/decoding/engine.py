@@ -1,6 +1,7 @@
 """Translating many texts: each distinct one once, sorted by length, in batches of a token budget."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -60,6 +61,12 @@ class Engine:
         # A source fills at most half of the model's length, so that its translation fits too.
         self.room = (codec.max_length + sum(codec.source_frame)) // 2
         self.decoded: dict[tuple[int, ...], list[int]] = {}
+
+    def towards(self, codec: Codec) -> "Engine":
+        """The same weights for another target language."""
+        other = copy(self)
+        other.codec, other.decoded = codec, {}
+        return other
 
     @classmethod
     def check(cls, num_beams: int, precision: str | None) -> None:

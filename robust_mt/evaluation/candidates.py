@@ -3,35 +3,79 @@
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import torch
 
-from robust_mt.decoding.engine import Engine, Translation
+from robust_mt.decoding.engine import Engine, Translation, engine_class
+from robust_mt.decoding.exports import is_export, load_export
+from robust_mt.decoding.glossary import Glossary, as_glossary
+from robust_mt.decoding.safe import SafeDecoder
 from robust_mt.errors import RobustMTError
-from robust_mt.evaluation.analyses import analyse, analysed_conditions
-from robust_mt.evaluation.conditions import Condition
+from robust_mt.evaluation.analyses import SAMPLE_SIZE, analyse, analysed_conditions
+from robust_mt.evaluation.checks.results import Trial
+from robust_mt.evaluation.checks.suite import CheckSuite, run_trials
+from robust_mt.evaluation.conditions import (
+    Condition,
+    EvalSet,
+    distinct_names,
+    find_twins,
+    load_kinds,
+    make_conditions,
+)
+from robust_mt.evaluation.evidence import Evidence
+from robust_mt.evaluation.labels import DECODINGS
+from robust_mt.evaluation.signs import model_signs
 from robust_mt.models import Translator, load_translator
 
 logger = logging.getLogger(__name__)
 
+Languages = tuple[str | None, str | None]
+
+
+@dataclass(frozen=True)
+class Options:
+    raw: bool
+    glossary: Any
+    engine: str
+    num_beams: int
+    precision: str | None
+    source_prefix: str | None
+    trust_remote_code: bool
+
 
 class Candidate:
-    """A model under evaluation. It decodes each distinct source once, whichever conditions hold it."""
+    """A model under evaluation. Its engine decodes each distinct text once, whatever asks for it."""
 
-    def __init__(self, label: str, translator: Translator, movable: bool, make_engine: Any) -> None:
-        self.label, self.translator, self.movable, self.make_engine = label, translator, movable, make_engine
-        self.known: dict[str, Translation] = {}
+    def __init__(self, model: Any, languages: Languages, options: Options) -> None:
+        self.options, self.export, prefix = options, None, options.source_prefix
+        self.movable = isinstance(model, str | Path) and not is_export(model)
+        if is_export(model):
+            self.export = load_export(model, options.num_beams, options.precision, *languages, prefix)
+            self.translator = Translator(Path(model).resolve().name, None, self.export.codec)
+        else:
+            engine_class(options.engine).check(options.num_beams, options.precision)
+            self.translator = load_translator(
+                model, *languages, source_prefix=prefix, trust_remote_code=options.trust_remote_code
+            )
+            engine_class(options.engine).check_model(self.translator)
+        self.label, self.codec = self.translator.name, self.translator.codec
+        self.glossary: Glossary | None = None
 
     @contextmanager
     def running(self) -> Iterator[None]:
         """Models that we loaded take turns on the GPU. A caller's own stays where it is."""
-        move = self.movable and torch.cuda.is_available()
+        options, move = self.options, self.movable and torch.cuda.is_available()
         if move:
             self.translator.model.to("cuda")
-        self.decoder = self.make_engine(self.translator)
-        self.engine: Engine = getattr(self.decoder, "engine", self.decoder)
-        self.precision = self.engine.precision
+        make = engine_class(options.engine)
+        engine = self.export or make(self.translator, options.num_beams, options.precision)
+        self.engine_name, self.precision = engine.name, engine.precision
+        self.engines = {self.codec.target_lang: engine}
         try:
             yield
         except torch.OutOfMemoryError:
@@ -39,48 +83,90 @@ class Candidate:
                 f"{self.label} ran out of GPU memory. Use fewer beams, or free the GPU."
             ) from None
         finally:
-            del self.engine, self.decoder
+            self.engines.clear()
             if move:
                 self.translator.model.to("cpu")
 
-    def translate(self, texts: Sequence[str]) -> list[str]:
-        if new := [text for text in dict.fromkeys(texts) if text not in self.known]:
-            logger.info(f"Translating {len(new):,} distinct sentences with {self.label}.")
-            self.known |= zip(new, self.decoder.translate(new, progress=self.label), strict=True)
-        return [self.known[text].text for text in texts]
+    def decode(self, decoding: str, direction: Translator, texts: Sequence[str]) -> list[Translation]:
+        own, target = self.engines[self.codec.target_lang], direction.codec.target_lang
+        engine = self.engines.setdefault(target, own.towards(direction.codec))
+        glossary = self.glossary if engine is own else None
+        return (engine if decoding == "raw" else SafeDecoder(engine, glossary)).translate(texts, self.label)
 
-    def examine(self, conditions: list[Condition], seed: int) -> list[dict[str, Any]]:
-        """Translate every condition in one sorted pass, and return the analyses."""
-        self.translate([source for condition in conditions for source in condition.sources])
-        precision = self.precision if self.engine.name == Engine.name else "fp32"
-        found = (analyse(self.translator, each, precision, seed) for each in analysed_conditions(conditions))
-        return [{"model": self.label, **analysis} for analysis in found if analysis]
+    def translate(self, decoding: str, direction: Translator, texts: Sequence[str]) -> list[str]:
+        return [translation.text for translation in self.decode(decoding, direction, texts)]
+
+    def examine(self, conditions: list[Condition], seed: int, evidence: Evidence) -> None:
+        """Translate every condition in one sorted pass, and then what only the checks need."""
+        sources = list(dict.fromkeys(source for condition in conditions for source in condition.sources))
+        logger.info(f"Translating {len(sources):,} distinct lines and the checks' probes with {self.label}.")
+        translations = self.decode("raw" if self.options.raw else "safe", self.translator, sources)
+        known = dict(zip(sources, translations, strict=True))
+        for each in conditions:
+            own = [known[source] for source in each.sources]
+            evidence.outputs.setdefault(self.label, {})[each] = [translation.text for translation in own]
+            evidence.signs[self.label, each] = model_signs(self.codec, each, own)
+        for how in DECODINGS:
+            trials = [trial for trial in evidence.trials if trial.decoding == how]
+            run_trials(trials, self.label, self.translator, partial(self.translate, how))
+        precision = self.precision if self.engine_name == Engine.name else "fp32"
+        for each in [] if self.export else analysed_conditions(conditions):
+            if analysis := analyse(self.translator, each, precision, seed):
+                evidence.analyses.append({"model": self.label, **analysis})
 
 
-def load_models(
-    models: list[Any], languages: tuple[str | None, str | None], **options: Any
-) -> list[Translator]:
+def load_candidates(
+    models: list[Any], labels: Sequence[str], languages: Languages, options: Options
+) -> list[Candidate]:
     """Load all before decoding with any. A model that knows its languages tells those that do not."""
-    if not models:
-        raise RobustMTError("There is no model to evaluate. Give one with --model.")
-    loaded: dict[int, Translator] = {}
-    failures = []
+    loaded, failures = {}, []
     for index, model in enumerate(models):
         try:
-            loaded[index] = load_translator(model, *languages, **options)
+            loaded[index] = Candidate(model, languages, options)
         except RobustMTError as error:
-            if all(languages):
-                raise
             failures.append(error)
-    if not loaded:
-        raise failures[0]
-    directions = {(each.codec.source_lang, each.codec.target_lang) for each in loaded.values()}
+        if failures and (all(languages) or len(failures) == len(models)):
+            raise failures[0]
+    directions = {(each.codec.source_lang, each.codec.target_lang): each.label for each in loaded.values()}
     if len(directions) > 1:
-        names = "; ".join(
-            f"{t.name}: {t.codec.source_lang} to {t.codec.target_lang}" for t in loaded.values()
-        )
-        raise RobustMTError(
-            f"Models in one report must translate in one direction, but these do not: {names}."
-        )
-    known = directions.pop()
-    return [loaded.get(i) or load_translator(model, *known, **options) for i, model in enumerate(models)]
+        names = "; ".join(f"{label}: {source} to {target}" for (source, target), label in directions.items())
+        raise RobustMTError(f"Models in one report must translate in one direction, unlike these: {names}.")
+    (known,) = directions
+    candidates = [loaded.get(i) or Candidate(model, known, options) for i, model in enumerate(models)]
+    glossary = as_glossary(options.glossary, languages=known)
+    for each, label in zip(candidates, distinct_names(labels or [c.label for c in candidates]), strict=True):
+        each.label, each.glossary = label, glossary
+    return candidates
+
+
+def examine_models(
+    candidates: list[Candidate], tests: list[EvalSet], noise: list[Any], ratios: list[float], seed: int
+) -> Evidence:
+    first, *others = candidates
+    source, target, options = first.codec.source_lang, first.codec.target_lang, first.options
+    kinds = {test: load_kinds(noise, test, source) for test in tests}
+    evidence = Evidence(source, target, {}, [])
+    with first.running():
+        raw = partial(first.translate, "raw")
+        find_twins(tests, partial(raw, first.translator), target)
+        conditions = make_conditions(kinds, ratios, seed, first.translator)
+        carriers = [line for test in tests if not test.twin for line in test.sources]
+        suite = CheckSuite(first.translator, carriers, seed, translate=raw)
+        for how in DECODINGS:
+            evidence.trials += suite.trials(how)
+            evidence.trials += [Trial(source, target, test.sources, {}, test, how) for test in tests]
+        first.examine(conditions, seed, evidence)
+    for candidate in others:
+        with candidate.running():
+            candidate.examine(conditions, seed, evidence)
+    engines = list(dict.fromkeys(each.engine_name for each in candidates))
+    evidence.settings = {
+        "engine": " and ".join(engines),
+        "engine_version": " and ".join(map(version, engines)),
+        "precision": {each.label: each.precision for each in candidates},
+        "raw": options.raw,
+        "num_beams": options.num_beams,
+        "seed": seed,
+        "analysis_sample": SAMPLE_SIZE,
+    }
+    return evidence

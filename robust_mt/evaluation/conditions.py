@@ -4,14 +4,16 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from robust_mt.corpus.reading import Corpus, read_corpus, several
 from robust_mt.errors import RobustMTError
 from robust_mt.evaluation.labels import condition_label
 from robust_mt.evaluation.metrics import corpus_score
-from robust_mt.models import Translator
 from robust_mt.noise import load_noise
+
+if TYPE_CHECKING:
+    from robust_mt.models import Translator
 
 logger = logging.getLogger(__name__)
 
@@ -24,6 +26,8 @@ class EvalSet:
     name: str
     sources: list[str]
     references: list[list[str]]  # one list for each reference set; none for source-only text
+    line_numbers: Sequence[int] = ()  # of each source in its file
+    data: Any = None  # what it was read from
     skipped: dict[str, int] = field(default_factory=dict)
     shortened: bool = False  # the file goes on after `max_sentences`
     role: str = "given"  # or "noisy", for real noisy text, or "normalised", for the twin of such text
@@ -79,14 +83,15 @@ def check_size(corpus: Corpus, max_sentences: int | None, flag: str) -> None:
         )
 
 
-def read_test(data: Any, languages: tuple[str, str], max_sentences: int | None, **options: Any) -> EvalSet:
+def read_test(data: Any, languages: Sequence[Any], max_sentences: int | None, **options: Any) -> EvalSet:
     limit = min(max_sentences or MAX_SENTENCES, MAX_SENTENCES)
     corpus = read_corpus(data, *languages, max_pairs=limit + 1, split="test", **options)
     shortened = len(corpus.pairs) > limit
     check_size(corpus, max_sentences, "--max-sentences")
     columns = corpus.pairs[:limit]
     references = [columns[name] for name in corpus.references]
-    return EvalSet(corpus.name, columns["source"], references, dict(corpus.skipped), shortened)
+    lines = corpus.line_numbers[:limit].tolist()
+    return EvalSet(corpus.name, columns["source"], references, lines, data, dict(corpus.skipped), shortened)
 
 
 def align(typed: EvalSet, normalised: EvalSet) -> None:
@@ -110,7 +115,7 @@ def align(typed: EvalSet, normalised: EvalSet) -> None:
 
 
 def read_tests(
-    test: Any, noisy: Any, twins: Sequence[Any], read: Callable[[Any], EvalSet], languages: Sequence[str] = ()
+    test: Any, noisy: Any, twins: Sequence[Any], read: Callable[[Any], EvalSet], languages: Sequence[Any] = ()
 ) -> list[EvalSet]:
     """Read every test set. One that is named twice, say as a test set and as a twin, counts once."""
     tests: list[EvalSet] = []
@@ -178,8 +183,10 @@ def load_kinds(specs: Sequence[Any], test: EvalSet, language: str) -> dict[str, 
     return dict(zip(distinct_names(kind.name for kind in kinds), kinds, strict=True))
 
 
-def perturb(kind: Any, test: EvalSet, ratio: float, seed: int, victim: Translator) -> list[str]:
+def perturb(kind: Any, test: EvalSet, ratio: float, seed: int, victim: "Translator") -> list[str]:
     if hasattr(kind, "perturb"):
+        if victim.model is None:
+            raise RobustMTError(f"An attack needs gradients, which the export {victim.name} does not have.")
         targets = test.references[0] if test.references else None
         texts = kind.perturb(victim, test.sources, targets, ratio, seed)
     else:
@@ -189,7 +196,7 @@ def perturb(kind: Any, test: EvalSet, ratio: float, seed: int, victim: Translato
 
 
 def make_conditions(
-    kinds: dict[EvalSet, dict[str, Any]], ratios: Sequence[float], seed: int, victim: Translator
+    kinds: dict[EvalSet, dict[str, Any]], ratios: Sequence[float], seed: int, victim: "Translator"
 ) -> list[Condition]:
     """Every test set as given, and noised copies of those that are not real noisy text already."""
     given = {test: Condition(test, NO_NOISE, 0.0, test.sources) for test in kinds}

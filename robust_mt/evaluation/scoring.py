@@ -1,15 +1,15 @@
 """From outputs to the report's figures: a row for each model and condition, and the tested findings."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from itertools import product
 
 from robust_mt.evaluation.bootstrap import Bootstrap, Estimate, compare, mean
+from robust_mt.evaluation.checks.results import direction_name
 from robust_mt.evaluation.conditions import Condition, EvalSet
-from robust_mt.evaluation.labels import METRICS, TITLES
-from robust_mt.evaluation.metrics import Consistency, Scorer
-
-# Each model's outputs in each condition. The first model is the one that the others are compared with.
-Outputs = dict[str, dict[Condition, list[str]]]
+from robust_mt.evaluation.evidence import Evidence
+from robust_mt.evaluation.labels import METRICS, TITLES, Entry
+from robust_mt.evaluation.metrics import Consistency, ExtraMetric, Row, Scorer
+from robust_mt.evaluation.signs import NO_MODEL, text_signs
 
 
 def share(part: float, whole: float) -> float | None:
@@ -19,10 +19,11 @@ def share(part: float, whole: float) -> float | None:
 class Scores:
     """Every model's scores in every condition, on resamplings that a test set and its twin share."""
 
-    def __init__(self, outputs: Outputs, target_lang: str) -> None:
-        self.outputs, self.target_lang = outputs, target_lang
-        self.first, *self.others = outputs
-        self.conditions = list(outputs[self.first])
+    def __init__(self, evidence: Evidence, extras: Sequence[ExtraMetric] = ()) -> None:
+        self.evidence, self.outputs, self.target_lang = evidence, evidence.outputs, evidence.target_lang
+        self.extras = extras
+        self.first, *self.others = self.outputs
+        self.conditions = list(self.outputs[self.first])
         self.estimates: dict[tuple[str, Condition], dict[str, Estimate]] = {}
         self.signatures: dict[str, dict[str, str]] = {}
         self.tests: dict[EvalSet, list[Condition]] = {}
@@ -44,22 +45,36 @@ class Scores:
                     name: bootstrap.estimate(scorer, outputs[condition]) for name, scorer in wanted.items()
                 }
         self.signatures[test.name] = {name: scorer.signature for name, scorer in scorers.items()}
+        for metric in self.extras:
+            if test.references or "references" not in metric.inputs:
+                sense = metric.sense(self.sentences(self.first, self.tests[test][0]))
+                for key in product(self.outputs, self.tests[test]):
+                    scores = metric.scores(self.sentences(*key))
+                    self.estimates[key][metric.name] = bootstrap.estimate_mean(*scores, sense)
 
-    def row(self, model: str, condition: Condition) -> dict[str, Any]:
+    def sentences(self, model: str, condition: Condition) -> list[Row]:
+        rows = zip(condition.sources, self.outputs[model][condition], *condition.test.references, strict=True)
+        return [(source, output, references) for source, output, *references in rows]
+
+    def row(self, model: str, condition: Condition) -> Entry:
         """The row's keys are the same whatever was measured; what was not is None."""
-        row: dict[str, Any] = {"model": model, "test": condition.test.name}
-        row |= {"noise": condition.noise, "ratio": condition.ratio}
-        for name in TITLES:
+        row: Entry = {
+            "model": model,
+            "direction": direction_name(self.evidence.source_lang, self.target_lang),
+        }
+        row |= {"test": condition.test.name, "noise": condition.noise, "ratio": condition.ratio}
+        for name in (*TITLES, *(metric.name for metric in self.extras)):
             estimate = self.estimates[model, condition].get(name)
             row[name] = estimate and estimate.value
             row[f"{name}_ci"] = estimate and estimate.half_width
             test = compare(self.estimates[self.first, condition][name], estimate) if estimate else {}
-            for key in ("change", "p_value", "significant"):
+            for key in ("change", "p_value", "significant", "outcome"):
                 row[f"{name}_{key}"] = None if model == self.first else test.get(key)
         for name in METRICS:
             clean = self.estimates[model, condition.clean].get(name) if condition.clean else None
             row[f"{name}_kept"] = clean and share(row[name], clean.value)
-        return row
+        signs = self.evidence.signs.get((model, condition), NO_MODEL)
+        return row | text_signs(condition, self.outputs[model][condition]) | signs
 
     def mean(self, model: str, conditions: Sequence[Condition]) -> dict[str, Estimate]:
         estimates = [self.estimates[model, condition] for condition in conditions]
@@ -77,7 +92,7 @@ class Scores:
             if test.role != "noisy":
                 yield "clean" if test.role == "normalised" else "given", [given]
 
-    def comparisons(self) -> list[dict[str, Any]]:
+    def comparisons(self) -> list[Entry]:
         """Each further model against the first."""
         found = []
         for model in self.others:
@@ -85,19 +100,12 @@ class Scores:
                 before, after = self.mean(self.first, conditions), self.mean(model, conditions)
                 tests = {name: compare(before[name], after[name]) for name in before}
                 same = all(self.outputs[model][each] == self.outputs[self.first][each] for each in conditions)
+                entry = {"model": model, "kind": kind, "test": conditions[0].test.name, "identical": same}
                 if tests:
-                    found.append(
-                        {
-                            "model": model,
-                            "kind": kind,
-                            "test": conditions[0].test.name,
-                            "identical": same,
-                            **tests,
-                        }
-                    )
+                    found.append(entry | tests)
         return found
 
-    def fragility(self) -> list[dict[str, Any]]:
+    def fragility(self) -> list[Entry]:
         """What each kind of noise costs each model: its score on clean text against its mean on the noisy."""
         kinds: dict[tuple[Condition, EvalSet, str], list[Condition]] = {}
         for condition in self.conditions:
@@ -107,14 +115,14 @@ class Scores:
         for (clean, test, noise), conditions in kinds.items():
             for model in self.outputs:
                 before, after = self.mean(model, [clean] * len(conditions)), self.mean(model, conditions)
-                entry: dict[str, Any] = {"model": model, "test": test.name}
+                entry: Entry = {"model": model, "test": test.name}
                 entry["kind"] = "real" if test.twin else "synthetic"
                 tests = {name: compare(before[name], after[name]) for name in METRICS if name in before}
                 entry |= {"noise": noise, "ratios": [condition.ratio for condition in conditions]}
                 found.append({**entry, "consistency": after["consistency"].value, **tests})
         return found
 
-    def gaps(self) -> list[dict[str, Any]]:
+    def gaps(self) -> list[Entry]:
         """The gap between real noisy text and its normalised twin, and the share of it that a model closes.
 
         That share is the gain on the noisy text over the first model's gap. A model closes nothing by getting
@@ -125,16 +133,13 @@ class Scores:
             if not (condition.test.twin and condition.clean):
                 continue
             for model in self.outputs:
-                entry: dict[str, Any] = {"model": model, "test": condition.test.name}
+                entry: Entry = {"model": model, "test": condition.test.name}
                 entry["twin"] = condition.test.twin.name
                 for name in self.signatures[condition.test.name]:
-                    typed, normalised, first_typed, first_normalised = (
-                        self.estimates[who, view][name]
-                        for who in (model, self.first)
-                        for view in (condition, condition.clean)
-                    )
-                    gap = compare(first_typed, first_normalised)
-                    closed = share(typed.value - first_typed.value, gap["change"])
+                    views = (condition, condition.clean)
+                    typed, normalised = (self.estimates[model, view][name] for view in views)
+                    gap = compare(*(self.estimates[self.first, view][name] for view in views))
+                    closed = share(typed.value - gap["before"], gap["change"])
                     entry[name] = {
                         "as_typed": typed.value,
                         "normalised": normalised.value,

@@ -11,12 +11,12 @@ import jinja2
 from huggingface_hub import EvalResult, ModelCardData
 
 from robust_mt import __version__
-from robust_mt.evaluation.labels import METRICS, signed
+from robust_mt.evaluation.labels import DECODINGS, METRICS, failing, grouped, signed
 from robust_mt.files import write_text
 from robust_mt.publish.citations import citations
 from robust_mt.publish.licence import base_licence
 from robust_mt.publish.run import FinishedRun, is_noised, read_run
-from robust_mt.publish.scrub import WITHHELD, bleu_signature, is_hub_dataset, public_recipe, public_scores
+from robust_mt.publish.scrub import WITHHELD, bleu_signature, is_hub_dataset, public_recipe, public_rows
 from robust_mt.text.languages import base_language, language_name
 
 logger = logging.getLogger(__name__)
@@ -54,7 +54,7 @@ def _stamped(card: str) -> str:
 def render_card(run: FinishedRun, token: str | None = None) -> str:
     source, target = (base_language(run.direction[side]) for side in ("source_lang", "target_lang"))
     recipe, _ = public_recipe(run)
-    scores = public_scores(run)
+    scores = public_rows(run, "scores")
     results = _results(scores, source, target)
     metadata = ModelCardData(
         language=list(dict.fromkeys([source, target])),
@@ -80,7 +80,8 @@ def render_card(run: FinishedRun, token: str | None = None) -> str:
         prefix=run.direction["source_prefix"] and repr(run.direction["source_prefix"]),
         comparisons=_comparisons(scores),
         signature=bleu_signature(run),
-        beams=run.report.get("settings", {}).get("num_beams"),
+        settings=run.report.get("settings", {}),
+        checks=_checks(public_rows(run, "checks")),
         kinds=list(map(_describe, run.kinds(recipe))),
         citations=citations(run.kinds(run.recipe)),
         version=__version__,
@@ -116,17 +117,27 @@ def _comparisons(scores: list[dict[str, Any]]) -> list[list[str]]:
     table = []
     for row in scores:
         if row["model"] == "robust" and METRICS.keys() <= row.keys():
-            cells = [row["test"], _condition(row)]
-            before = originals.get((row["test"], _condition(row)), {})
+            cells, before = [row["test"], _condition(row)], originals[row["test"], _condition(row)]
             for metric in METRICS:
-                if metric in before:
-                    cells += [
-                        f"{before[metric]:.1f}",
-                        f"{row[metric]:.1f} ({signed(row[metric] - before[metric])})",
-                    ]
-                else:
-                    cells += ["", f"{row[metric]:.1f}"]
+                old, new = before[metric], row[metric]
+                cells += [f"{old:.1f}", f"{new:.1f} ({signed(new - old)})"]
             table.append(cells)
+    return table
+
+
+def _checks(checks: list[dict[str, Any]]) -> list[list[str]]:
+    """The cells of the table of failed lines."""
+
+    def cell(row: dict[str, Any]) -> str:
+        text = f"{signed(row['drift'])} chrF" if "drift" in row else f"{row['failed']} of {row['lines']}"
+        return text if row["outcome"] == "same" else f"**{text}** ({row['outcome']})"
+
+    table = []
+    for test, rows in grouped(checks, "test").items():
+        for name, own in failing(rows).items():
+            cells = {(row["decoding"], row["model"]): cell(row) for row in own}
+            counts = [cells.get((how, model), "") for how in DECODINGS for model in ("original", "robust")]
+            table.append([test or "probes", name, *counts])
     return table
 
 

@@ -26,6 +26,8 @@ CHOICES = {
     *("selection", "metric_for_best_model", "optim", "lr_scheduler_type", "eval_strategy", "save_strategy"),
     *("advgen_choice", "encoding"),
 }
+# Keys of a report's rows whose value is one of our own names.
+LABELS = {"model", "direction", "check", "name", "decoding", "outcome"}
 # Leaving these out would quietly change the method, so they stay as a value that fails when it is used.
 MARKED = {"noise", "noise_like", "lexicon", "source_prefix"}
 
@@ -98,19 +100,16 @@ def _is_public_test(name: str) -> bool:
     return name in (HELD_OUT, SELECTED_ON) or is_hub_dataset(name)
 
 
-def public_scores(run: FinishedRun) -> list[dict[str, Any]]:
-    """The report's rows, numbers only. Test sets and noises named after the user's files get a number."""
-    rows = run.report.get("scores", [])
-    tests = _aliases((row["test"] for row in rows), _is_public_test, "test set")
-    noises = _aliases((row["noise"] for row in rows if row["ratio"]), is_built_in, "custom noise")
+def public_rows(run: FinishedRun, table: str) -> list[dict[str, Any]]:
+    """The report's `scores` or `checks`. Test sets and noises named after the user's files get a number."""
+    scores = run.report.get("scores", [])
+    tests = _aliases((row["test"] for row in scores), _is_public_test, "test set")
+    noises = _aliases((row["noise"] for row in scores if row["ratio"]), is_built_in, "custom noise")
     return [
-        {
-            "model": row["model"],
-            "test": tests[row["test"]],
-            "noise": noises[row["noise"]] if row["ratio"] else None,
-            **{key: value for key, value in row.items() if _is_score(value)},
-        }
-        for row in rows
+        {"test": tests.get(row["test"])}
+        | ({"noise": noises[row["noise"]] if row["ratio"] else None} if table == "scores" else {})
+        | {key: value for key, value in row.items() if _is_score(value) or _is_label(key, value)}
+        for row in run.report.get(table, [])
         if row["model"] in ("original", "robust")
     ]
 
@@ -122,6 +121,10 @@ def bleu_signature(run: FinishedRun) -> str | None:
 
 def _is_score(value: Any) -> bool:
     return isinstance(value, int | float) and math.isfinite(value)
+
+
+def _is_label(key: str, value: Any) -> bool:
+    return key in LABELS and bool(re.fullmatch(r"[a-z_ ()-]{1,40}", str(value)))
 
 
 def _aliases(names: Iterable[str], is_public: Callable[[str], bool], label: str) -> dict[str, str]:

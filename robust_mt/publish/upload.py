@@ -12,7 +12,7 @@ from robust_mt.errors import RobustMTError
 from robust_mt.layout import ADAPTER_CONFIG, DIRECTION_FILE, RECIPE
 from robust_mt.publish.card import UNNAMED, edited_card, render_card
 from robust_mt.publish.run import FinishedRun, read_mapping
-from robust_mt.publish.scrub import private_strings, public_recipe, public_scores, without_paths
+from robust_mt.publish.scrub import private_strings, public_recipe, public_rows, without_paths
 
 logger = logging.getLogger(__name__)
 
@@ -62,7 +62,7 @@ def files_to_upload(run: FinishedRun, repo_id: str, token: str) -> dict[str, byt
         **{name: _json(config) for name, config in configs.items()},
         "README.md": card.replace(UNNAMED, repo_id).encode(),
         RECIPE: _recipe(run),
-        "scores.json": _json({"scores": public_scores(run)}),
+        "scores.json": _json({table: public_rows(run, table) for table in ("scores", "checks")}),
     }
     _refuse_leaks(contents, {token, *private_strings(run)})
     files: dict[str, bytes | Path] = {path.name: path for pattern in WEIGHTS for path in folder.glob(pattern)}

@@ -1,16 +1,17 @@
-"""The sentences most improved and most harmed, with the edits marked."""
+"""The lines that fail a check, and those most improved and most harmed, with the edits marked."""
 
 from difflib import SequenceMatcher
-from typing import Any
 
 import numpy as np
 import regex
 
+from robust_mt.evaluation.checks.results import Result
 from robust_mt.evaluation.conditions import Condition
+from robust_mt.evaluation.labels import DECODINGS, Entry, signed
 from robust_mt.evaluation.metrics import Scorer
 from robust_mt.evaluation.scoring import Scores
 
-SHOWN = 5
+SHOWN = 3
 MAX_CHARACTERS = 600
 # A word, or one grapheme of anything else. Scripts without spaces are compared a grapheme at a time.
 PIECE = regex.compile(r"(?V1)[\w--[\p{Han}\p{Hiragana}\p{Katakana}\p{lb=SA}]]+|\X")
@@ -40,7 +41,7 @@ def sentence_scores(scores: Scores, model: str, condition: Condition) -> np.ndar
     )
 
 
-def describe(scores: Scores, model: str, condition: Condition, index: int, change: float) -> dict[str, Any]:
+def describe(scores: Scores, model: str, condition: Condition, index: int, change: float) -> Entry:
     """One sentence as labelled lines of marked text."""
     clean, outputs = condition.clean or condition, scores.outputs[model]
     original, noised = mark_edits(clean.sources[index], condition.sources[index])
@@ -53,12 +54,11 @@ def describe(scores: Scores, model: str, condition: Condition, index: int, chang
     lines += [
         ("Reference", mark_edits(texts[index], texts[index])[0]) for texts in condition.test.references[:1]
     ]
-    return {"test": condition.test.name, "condition": condition.label, "change": change, "lines": lines}
+    where = f"{condition.test.name}, {condition.label}"
+    return {"title": f"{signed(change)} chrF", "where": where, "change": change, "lines": lines}
 
 
-def extremes(
-    scores: Scores, model: str, changes: dict[Condition, np.ndarray], sign: int
-) -> list[dict[str, Any]]:
+def extremes(scores: Scores, model: str, changes: dict[Condition, np.ndarray], sign: int) -> list[Entry]:
     """The largest changes of one sign, each sentence once, and mostly from real noise if there is any."""
     candidates = []
     for condition, change in changes.items():
@@ -69,7 +69,7 @@ def extremes(
         ]
     candidates.sort(key=lambda candidate: -candidate[0])
     real = [candidate for candidate in candidates if candidate[1].test.role == "noisy"]
-    chosen: dict[tuple[str, int], dict[str, Any]] = {}
+    chosen: dict[tuple[str, int], Entry] = {}
     for _, condition, index in real[: SHOWN // 2 + 1] + candidates:
         key = ((condition.test.twin or condition.test).name, index)
         if key not in chosen and len(chosen) < SHOWN:
@@ -77,20 +77,40 @@ def extremes(
     return sorted(chosen.values(), key=lambda example: -sign * example["change"])
 
 
-def find_examples(scores: Scores) -> list[dict[str, Any]]:
-    """Lists of sentences: each model against the first or, for one model, noisy input against clean."""
+def failures(results: list[Result], model: str, first: str) -> list[Entry]:
+    """A line for each check that a model fails where the first does not. Significant losses come first."""
+    chosen: dict[str, Entry] = {}
+    shown = set()
+    for result in sorted(results, key=lambda r: (not r.worse, not r.trial.test, r.p_worse, -len(r.failed))):
+        trial, failed = result.trial, result.failed if model == first else result.lost
+        index = next((i for i in failed if trial.sources[i] not in shown), None)
+        if result.system != model or index is None or result.name in (*chosen, "spans"):
+            continue
+        shown.add(source := trial.sources[index])
+        outputs = mark_edits(trial.outputs[first][index], trial.outputs[model][index])
+        lines = [
+            ("Source", mark_edits(source, source)[0]),
+            *dict(zip((first, model), outputs, strict=True)).items(),
+        ]
+        where = f"{trial.test.name}, line {trial.test.line_numbers[index]}" if trial.test else "a probe"
+        where += f", {DECODINGS[trial.decoding]}" if trial.decoding else ""
+        chosen[result.name] = {"title": result.row()["name"], "where": where, "lines": lines}
+    return list(chosen.values())[:SHOWN]
+
+
+def find_examples(scores: Scores, results: list[Result]) -> list[Entry]:
+    """Lists of lines: each model against the first or, for one model, noisy input against clean."""
     first = {condition: sentence_scores(scores, scores.first, condition) for condition in scores.conditions}
     scored = {condition: values for condition, values in first.items() if values is not None}
-    if not scores.others:
-        changes = {
-            each: values - scored.get(each.clean, 100) for each, values in scored.items() if each.clean
-        }
-        return [{"title": "Most harmed by noise", "examples": extremes(scores, scores.first, changes, -1)}]
-    found = []
-    for model in scores.others:
-        changes = {each: sentence_scores(scores, model, each) - values for each, values in scored.items()}
-        for word, sign in (("improved", 1), ("harmed", -1)):
-            found.append(
-                {"title": f"Most {word} by {model}", "examples": extremes(scores, model, changes, sign)}
-            )
-    return found
+    groups = []
+    for model in scores.others or [scores.first]:
+        if scores.others:
+            changes = {c: sentence_scores(scores, model, c) - values for c, values in scored.items()}
+            groups.append((f"Most improved by {model}", "better", extremes(scores, model, changes, 1)))
+            failing, cause = f"Checks that {model} fails where {scores.first} does not", model
+        else:
+            changes = {c: values - scored.get(c.clean, 100) for c, values in scored.items() if c.clean}
+            failing, cause = "Failed checks", "noise"
+        groups.append((failing, "worse", failures(results, model, scores.first)))
+        groups.append((f"Most harmed by {cause}", "worse", extremes(scores, model, changes, -1)))
+    return [{"title": title, "tone": tone, "examples": found} for title, tone, found in groups if found]

@@ -8,7 +8,7 @@ import regex
 
 from robust_mt.errors import RobustMTError
 from robust_mt.evaluation.conditions import Condition, EvalSet, distinct_names
-from robust_mt.evaluation.scoring import Outputs
+from robust_mt.evaluation.evidence import Outputs
 from robust_mt.files import write_text
 from robust_mt.layout import REPORT, REPORT_PAGE
 

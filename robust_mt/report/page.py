@@ -1,18 +1,22 @@
 """`report.html`: one page that needs no network and no script."""
 
-from collections.abc import Iterable
-from typing import Any
-
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from robust_mt.evaluation.bootstrap import MIN_DIFFERENT
-from robust_mt.evaluation.labels import TITLES, condition_label, signed
+from robust_mt.evaluation.labels import (
+    DECODINGS,
+    TITLES,
+    Entry,
+    condition_label,
+    failing,
+    figure,
+    grouped,
+    signed,
+)
 from robust_mt.report import plots
-from robust_mt.report.verdict import WHERE, judged_metrics, outcome
+from robust_mt.report.verdict import LISTS, WHERE, outcome
 from robust_mt.text.languages import language_name
-
-Entry = dict[str, Any]
 
 TRAINING_CHARTS = [
     ("Loss", {"loss": "total", "ce": "cross-entropy", "kl": "KL"}),
@@ -21,25 +25,18 @@ TRAINING_CHARTS = [
 ]
 
 
-def grouped(entries: Iterable[Entry], key: str) -> dict[Any, list[Entry]]:
-    groups: dict[Any, list[Entry]] = {}
-    for entry in entries:
-        groups.setdefault(entry[key], []).append(entry)
-    return groups
-
-
 def tiles(data: Entry) -> list[Entry]:
     """The verdict's figures at a glance: each model's changes or, for one model, what noise costs it."""
     found = []
     for entry in data["comparisons"] or sorted(data["fragility"], key=lambda entry: entry["kind"]):
-        name = judged_metrics(entry)[0]
+        name = "bleu" if "bleu" in entry else "consistency"
         label = WHERE[entry["kind"]].split(" ", 1)[1].removeprefix("the ")
         if entry.get("noise") and entry["kind"] == "synthetic":
             label = f"{entry['noise']} noise"
         detail = f"added to {entry['test']}" if entry["kind"] == "synthetic" else entry["test"]
         if len(data["models"]) > 2:
             label = f"{label}: {entry['model']}"
-        if isinstance(entry[name], dict):
+        if isinstance(entry.get(name), dict):
             # The colour follows the figure on the tile, and shows no gain that the other metric denies.
             tone = outcome(entry) if entry[name]["significant"] else "same"
             found.append({"label": label, "detail": detail, "metric": name, "tone": tone, **entry[name]})
@@ -111,12 +108,15 @@ def render_page(data: Entry, examples: list[Entry]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"number": number, "signed": signed, "language": language_name, "grouped": grouped}
-    environment.globals["condition_label"] = condition_label
+    environment.filters |= {each.__name__: each for each in (number, figure, signed, language_name, grouped)}
     colours = {model: plots.colour(index, len(data["models"])) for index, model in enumerate(data["models"])}
     return environment.get_template("report.html.j2").render(
         data,
+        condition_label=condition_label,
+        failing=failing,
         titles=TITLES,
+        decodings=DECODINGS,
+        lists=LISTS,
         min_different=MIN_DIFFERENT,
         colours=colours,
         tiles=tiles(data),

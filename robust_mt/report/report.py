@@ -3,16 +3,26 @@
 import json
 import math
 import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from robust_mt import __version__
-from robust_mt.evaluation.labels import TITLES, condition_label, signed
+from robust_mt.errors import RobustMTError
+from robust_mt.evaluation.bootstrap import SAMPLES
+from robust_mt.evaluation.checks.results import direction_name, judge_trials
+from robust_mt.evaluation.evidence import Evidence
+from robust_mt.evaluation.labels import TITLES, Entry, condition_label, figure, grouped, signed
+from robust_mt.evaluation.metrics import ExtraMetric
+from robust_mt.evaluation.scoring import Scores
 from robust_mt.files import write_text
 from robust_mt.layout import REPORT, REPORT_PAGE
-from robust_mt.report.folder import GENERATOR, check_folder, write_outputs
+from robust_mt.report.cautions import cautions
+from robust_mt.report.examples import find_examples
+from robust_mt.report.folder import GENERATOR, Layout, check_folder, write_outputs
 from robust_mt.report.page import render_page
-from robust_mt.report.verdict import judge
+from robust_mt.report.verdict import LISTS, judge
 
 FORMAT_VERSION = 1
 
@@ -26,45 +36,51 @@ def finite(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
+@dataclass(repr=False)
 class Report:
     """`data` is the content of `report.json`. It holds no sentence of the test sets, so it can be shared."""
 
-    def __init__(
-        self, data: dict[str, Any], examples: list[dict[str, Any]], files: dict[str, list[str]]
-    ) -> None:
-        head = {"generator": GENERATOR, "version": __version__, "format_version": FORMAT_VERSION}
-        words = judge(data)
-        self.data = finite({**head, "verdict": " ".join(words["headlines"]), **words, **data})
-        self.examples, self.files = examples, files
+    data: Entry
+    examples: list[Entry]
+    files: dict[str, list[str]]
 
     @property
-    def scores(self) -> list[dict[str, Any]]:
+    def scores(self) -> list[Entry]:
         """A row for each model, test set, noise kind and ratio. Ratio 0 is the text as given."""
         return self.data["scores"]
 
     @property
+    def passed(self) -> bool:
+        """The gate: whether no later system is significantly worse than the first, in a score or a check."""
+        if not self.data["decisions"]:
+            raise RobustMTError("The gate needs a report that checks two systems or more.")
+        return "reject" not in self.data["decisions"].values()
+
+    @property
     def verdict(self) -> str:
         """The conclusion in plain words, with the figures behind it."""
-        return "\n".join([*self.data["headlines"], *(f"- {finding}" for finding in self.data["findings"])])
+        lines = list(self.data["headlines"])
+        for key, title in LISTS.items():
+            if self.data[key] and self.data["decisions"]:
+                lines.append(f"{title}:")
+            lines += [f"- {finding}" for finding in self.data[key]]
+        return "\n".join(lines)
 
     def table(self) -> str:
         """One line for each condition and model."""
-        names = [name for name in (*TITLES, *self.data["settings"]["metrics"]) if self.measured(name)]
+        known = (*TITLES, *self.data["settings"]["metrics"])
+        names = [name for name in known if any(row[name] is not None for row in self.scores)]
         several = len(self.data["models"]) > 1
         lines = [["Test", "Noise", *["Model"] * several, *(TITLES.get(name, name) for name in names)]]
-        per_model = len(self.scores) // len(self.data["models"])
-        for position in range(per_model):
-            for number, row in enumerate(self.scores[position::per_model]):
-                heading = ["", ""] if number else [row["test"], condition_label(row["noise"], row["ratio"])]
+        for (test, *noise), rows in grouped(self.scores, "test", "noise", "ratio").items():
+            for number, row in enumerate(rows):
+                heading = ["", ""] if number else [test, condition_label(*noise)]
                 lines.append([*heading, *[row["model"]] * several, *(cell(row, name) for name in names)])
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         text = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
         if several:
             text.append(f"In brackets: the change from {self.data['models'][0]}; * marks a significant one.")
         return "\n".join(text)
-
-    def measured(self, name: str) -> bool:
-        return any(row[name] is not None for row in self.scores)
 
     def save(self, output_dir: str | Path) -> None:
         """Write `outputs/`, `report.html` and last `report.json`. It replaces only a report's files."""
@@ -76,14 +92,19 @@ class Report:
         write_text(folder / REPORT, json.dumps(self.data, indent=2, ensure_ascii=False) + "\n")
 
     def __str__(self) -> str:
-        cautions = (f"Note: {caution}" for caution in self.data["cautions"])
-        return "\n".join([self.table(), "", self.verdict, *cautions])
+        notes = (f"Note: {caution}" for caution in self.data["cautions"])
+        return "\n".join([self.table(), "", self.verdict, *notes])
 
 
 class SavedReport(Report):
     """A finished run's report, read back. Its examples and translations stay in the files."""
 
-    def __init__(self, folder: Path, data: dict[str, Any]) -> None:
+    def __init__(self, folder: Path, data: Entry) -> None:
+        if "checks" not in data:
+            data = {"checks": [], "decisions": {}, "worse": [], "better": [], **data}
+            data["cautions"].append(f"This report ran no checks. Delete {REPORT} to get one that does.")
+            for row in data["scores"]:
+                row["direction"] = direction_name(data["source_lang"], data["target_lang"])
         super().__init__(data, [], {})
         self.folder = folder
 
@@ -96,12 +117,42 @@ class SavedReport(Report):
             shutil.copy(self.folder / name, output_dir)
 
 
-def cell(row: dict[str, Any], name: str) -> str:
+def cell(row: Entry, name: str) -> str:
     if row[name] is None:
         return "    -"
-    if name not in TITLES:
-        return f"{row[name]:.4g}"
-    change = row[f"{name}_change"]
-    return f"{row[name]:5.1f}" + (
-        "" if change is None else f" ({signed(change)}{'*' * row[f'{name}_significant']})"
-    )
+    score, change = figure(row[name], name).rjust(5), row.get(f"{name}_change")
+    return score if change is None else f"{score} ({signed(change, name)}{'*' * row[f'{name}_significant']})"
+
+
+def make_report(
+    evidence: Evidence, extras: Sequence[ExtraMetric] = (), training: Mapping[str, Any] | None = None
+) -> Report:
+    scores, results = Scores(evidence, extras), judge_trials(evidence.trials)
+    models = list(evidence.outputs)
+    layout = Layout(models, scores.conditions)
+    data = {
+        "models": models,
+        "source_lang": evidence.source_lang,
+        "target_lang": evidence.target_lang,
+        "settings": evidence.settings | {"metrics": [m.name for m in extras], "bootstrap_samples": SAMPLES},
+        "tests": [
+            test.summary()
+            | {"signatures": scores.signatures[test.name], "reference_files": layout.references(test)}
+            for test in scores.tests
+        ],
+        "scores": [
+            scores.row(model, each)
+            | {"source_file": layout.source(each), "output_file": layout.output(model, each)}
+            for model in models
+            for each in scores.conditions
+        ],
+        "checks": [result.row() for result in results],
+        "comparisons": scores.comparisons(),
+        "fragility": scores.fragility(),
+        "gaps": scores.gaps(),
+        "analyses": evidence.analyses,
+        "training": training and {k: training.get(k) for k in ("outcome", "delivered", "metric", "stages")},
+    }
+    head = {"generator": GENERATOR, "version": __version__, "format_version": FORMAT_VERSION}
+    data = finite({**head, **judge(data), "cautions": list(cautions(data)), **data})
+    return Report(data, find_examples(scores, results), layout.files(evidence.outputs))

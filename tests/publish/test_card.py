@@ -1,12 +1,17 @@
+import json
 import re
+import shutil
+from pathlib import Path
 
 import pytest
 from huggingface_hub import ModelCard
 
+from robust_mt import evaluate_robustness
+from robust_mt.decoding.engine import Engine
 from robust_mt.models import load_translator
 from robust_mt.models.adapters import add_lora
 from robust_mt.noise.operations import OPERATIONS
-from robust_mt.publish import write_model_card
+from robust_mt.publish import push_run, write_model_card
 from robust_mt.training.recipe import load_recipe
 from tests.models.helpers import toy_batch, train_a_step
 
@@ -22,6 +27,38 @@ def test_the_card_has_the_base_its_licence_and_the_scores(make_run):
     assert "| test set 1 | as given | 30.0 | 29.5 (-0.5) | 60.0 | 59.5 (-0.5) |" in card.text
     assert "| test set 1 | custom noise 2, ratio 0.2 | 10.0 | 11.0 (+1.0) |" in card.text
     assert "secret" not in card.content
+
+
+def test_the_checks_go_up_as_counts_with_no_sentence_or_name(
+    make_run, hub, tiny_model, tmp_path, monkeypatch
+):
+    models = {name: load_translator(tiny_model("byt5"), "en", "de") for name in ("original", "robust")}
+
+    def translate(engine, texts, *_, **__):
+        lost = "%s" if engine.translator is models["robust"] else "\0"
+        return [engine.join([])._replace(text=text.replace(lost, "")) for text in texts]
+
+    monkeypatch.setattr(Engine, "translate", translate)
+    (tmp_path / "secret.en").write_text("".join(f"The secret {'a' * n} is %s.\n" for n in range(1, 13)))
+    run = make_run()
+    report = evaluate_robustness(models, tmp_path / "secret.en", noise="none")
+    (run / "report.json").write_text(json.dumps(report.data))
+    push_run(run, "me/model")
+    card, scores = (hub.commits[0][1][name].decode() for name in ("README.md", "scores.json"))
+    assert "| test set 1 | lost placeholder | 0 of 12 | **12 of 12** (worse) | 0 of 12 | 0 of 12 |" in card
+    assert "advises against shipping" in card and "checked with plain Transformers" in card
+    assert "`robust-mt translate --model me/model`" in card
+    assert len(json.loads(scores)["checks"]) == len(report.data["checks"])
+    assert "secret" not in card + scores
+
+
+def test_a_report_from_before_the_checks_goes_up_and_the_card_claims_none(make_run, hub):
+    run = make_run()
+    shutil.copy(Path(__file__).parents[1] / "report/report-0.1.0.json", run / "report.json")
+    push_run(run, "me/model")
+    card = hub.commits[0][1]["README.md"].decode()
+    assert "## Before and after" in card and "## Checks" not in card
+    assert "checked with" not in card and "decoded with the safeguards" not in card
 
 
 def run_snippet(run, capsys):

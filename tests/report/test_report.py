@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 from html.parser import HTMLParser
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,7 +16,10 @@ from robust_mt.cli import main
 from robust_mt.decoding.engine import Engine
 from robust_mt.errors import RobustMTError
 from robust_mt.evaluation import Report, conditions, evaluate_robustness, translate_texts
+from robust_mt.evaluation.checks import probes
 from robust_mt.models import load_translator
+from robust_mt.publish import export_model
+from robust_mt.report.report import SavedReport
 from tests.toy import toy_pairs
 
 PAIRS = toy_pairs(12, seed=7)
@@ -56,6 +60,15 @@ def sacrebleu_command(folder, data, row):
         assert test["signatures"][name] == result["signature"]
 
 
+@pytest.fixture(scope="module", autouse=True)
+def few_probes():
+    """Decoding them all would take most of these tests' time. test_gate.py has the full set."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("PER_KIND", "PASSAGES", "CAPITALS", "OTHER_PLAIN", "OTHER_SPANS"):
+            patch.setattr(probes, name, 1)
+        yield
+
+
 @pytest.fixture(scope="module")
 def full(toy_models, toy_files, tmp_path_factory):
     folder = tmp_path_factory.mktemp("report")
@@ -79,7 +92,7 @@ def test_twins_are_found_and_real_noise_is_judged_as_given(full):
         ("clean", "paper", 0.3),
         ("typed", "none", 0),
     ]
-    assert report.verdict.startswith("Against fragile, sturdy is significantly better on real noisy text")
+    assert report.verdict.startswith("Ship sturdy: it is significantly better than fragile on real noisy")
     clean, *_, typed, _, _, _, better = (row["bleu"] for row in report.scores)
     assert report.data["gaps"][1]["bleu"]["closed"] == pytest.approx((better - typed) / (clean - typed))
     assert report.scores[3]["bleu_kept"] == pytest.approx(typed / clean)
@@ -115,7 +128,7 @@ def test_the_page_opens_with_the_verdict_and_needs_no_network(full):
     report, folder = full
     page = Page(folder / "report.html")
     sections = [attributes["id"] for tag, attributes in page.tags if tag == "section"]
-    assert sections[:6] == ["verdict", "twins", "grid", "analyses", "training", "sentences"]
+    assert sections[:7] == ["verdict", "regressions", "checks", "twins", "grid", "analyses", "training"]
     assert report.data["verdict"] in page.text and TRAINING["outcome"] in page.text
     links = [
         value for _, attributes in page.tags for key, value in attributes.items() if key in ("src", "href")
@@ -180,7 +193,7 @@ def test_users_text_stays_text(toy_models, tmp_path):
 
 def test_a_model_against_itself_shows_no_significant_change(toy_models):
     report = evaluate_robustness([toy_models[0]] * 2, PAIRS, noise="swap", ratios=0.3)
-    assert report.verdict.startswith("fragile (2) gives the same translations as fragile")
+    assert report.verdict.startswith("No reason to ship fragile (2): it gives the same translations")
     assert [(row["bleu_p_value"], row["bleu_significant"]) for row in report.scores[2:]] == [(1, False)] * 2
 
 
@@ -190,7 +203,7 @@ def test_one_model_is_told_what_harms_it_most(toy_models, toy_files, capsys):
     printed = capsys.readouterr().out
     bleu = {row[1]: float(row[3]) for row in map(str.split, printed.splitlines()[1:4])}
     worst = min(["swap", "delete"], key=bleu.get)
-    assert f"of its BLEU under synthetic noise ({worst}, the most harmful kind tried)" in printed
+    assert f"of its BLEU under synthetic noise ({worst} on clean, the most harmful tried)" in printed
     lost = int(printed.split("fragile loses ")[1].split("%")[0])
     assert lost == pytest.approx(100 * (1 - bleu[worst] / bleu["as"]), abs=1)
     assert "Only the first 60 sentences" in printed
@@ -199,7 +212,7 @@ def test_one_model_is_told_what_harms_it_most(toy_models, toy_files, capsys):
 def test_source_text_alone_is_judged_by_consistency(toy_models, toy_files, tmp_path):
     twins = [(toy_files / "typed.en", toy_files / "clean.en")]
     report = evaluate_robustness(list(toy_models), twins=twins, noise="swap", ratios=0.2, output_dir=tmp_path)
-    assert "significantly more consistent on real noisy text" in report.verdict
+    assert "significantly better than fragile in consistency on real noisy text" in report.verdict
     assert all(row["bleu"] is None for row in report.scores)
     typed, clean = (lines(tmp_path / row["output_file"]) for row in report.scores[:2])
     both_ways = [BLEU().corpus_score(a, [b]).score for a, b in [(typed, clean), (clean, typed)]]
@@ -228,14 +241,34 @@ def test_an_attack_is_aimed_at_the_first_model_and_each_source_is_decoded_once(t
             return ["red red", *sources[1:]]
 
     def counting(self, sources, limit):
-        decoded.extend(sources)
+        decoded.extend((self.translator.name, self.codec.target_lang, *source) for source in sources)
         return generate(self, sources, limit)
 
     monkeypatch.setattr(Engine, "generate", counting)
-    report = evaluate_robustness(list(toy_models), [PAIRS, PAIRS[:5]], noise=Attack(), seed=3, raw=True)
+    report = evaluate_robustness(list(toy_models), [PAIRS, PAIRS[:5]], noise=Attack(), seed=3)
     assert set(victims) == {("fragile", PAIRS[0][1], ratio, 3) for ratio in (0.1, 0.2)}
-    assert len(decoded) == 2 * (len(PAIRS) + 1)
+    assert len(decoded) == len(set(decoded)) > 2 * len(PAIRS)
     assert [test["name"] for test in report.data["tests"]] == ["data", "data (2)"]
+
+
+def test_an_export_is_compared_with_its_model(toy_models, tmp_path):
+    pytest.importorskip("ctranslate2")
+    export_model(toy_models[0], tmp_path / "export")
+    report = evaluate_robustness([toy_models[0], tmp_path / "export"], PAIRS, noise="swap", precision="fp32")
+    assert report.verdict.startswith("No reason to ship export: it gives the same translations")
+    assert report.data["settings"]["engine"] == "transformers and ctranslate2"
+    assert len({row["direction"] for row in report.data["checks"] if row["model"] == "export"}) > 1
+    with pytest.raises(RobustMTError, match="needs gradients"):
+        evaluate_robustness(tmp_path / "export", PAIRS, noise="advgen")
+
+
+def test_a_report_from_before_the_checks_opens_and_says_that_it_has_none(tmp_path):
+    stored = Path(__file__).with_name("report-0.1.0.json").read_text()
+    report, old = SavedReport(tmp_path, json.loads(stored)), json.loads(stored)
+    assert report.scores == [row | {"direction": "en-de"} for row in old["scores"]]
+    assert all(text in str(report) for text in (old["verdict"], *old["findings"], "ran no checks"))
+    with pytest.raises(RobustMTError, match="checks two systems"):
+        _ = report.passed
 
 
 def test_advgen_is_a_kind_of_noise(toy_models):

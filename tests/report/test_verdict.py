@@ -3,9 +3,9 @@
 import pytest
 
 from robust_mt.evaluation.conditions import Condition, EvalSet
-from robust_mt.evaluation.scoring import Scores
-from robust_mt.report.examples import find_examples, mark_edits
-from robust_mt.report.verdict import comparison_verdict
+from robust_mt.evaluation.evidence import Evidence
+from robust_mt.report.examples import mark_edits
+from robust_mt.report.report import make_report
 from tests.toy import toy_pairs
 
 SOURCES, GOOD = map(list, zip(*toy_pairs(40, seed=6), strict=True))
@@ -13,7 +13,7 @@ FAIR = [text.rsplit(" ", 1)[0] + " x" for text in GOOD]
 POOR = [text.rsplit(" ", 2)[0] + " x y" for text in GOOD]
 
 
-def twin_scores(old, new):
+def twin_report(old, new):
     """Each model is its outputs for the typed text and for the normalised text."""
     typed, normalised = (
         EvalSet("typed", [s.upper() for s in SOURCES], [GOOD]),
@@ -23,34 +23,37 @@ def twin_scores(old, new):
     clean = Condition(normalised, "none", 0, normalised.sources)
     conditions = [Condition(typed, "none", 0, typed.sources, clean), clean]
     outputs = {"old": old, "new": new}
-    return Scores({name: dict(zip(conditions, texts, strict=True)) for name, texts in outputs.items()}, "de")
+    by_condition = {name: dict(zip(conditions, texts, strict=True)) for name, texts in outputs.items()}
+    return make_report(Evidence("en", "de", by_condition, []))
 
 
 @pytest.mark.parametrize(
-    ("new", "noisy", "clean"),
+    ("new", "headline", "better", "worse"),
     [
-        ((FAIR, GOOD), "significantly better", "not significantly different"),
-        ((FAIR, FAIR), "significantly better", "significantly worse"),
-        (([GOOD[0], *POOR[1:]], FAIR), "not significantly different", "significantly worse"),
+        ((FAIR, GOOD), "Ship new: it is significantly better than old on real noisy text.", 1, 0),
+        ((FAIR, FAIR), "Do not ship new: it is significantly worse than old on clean text.", 1, 1),
+        (([GOOD[0], *POOR[1:]], FAIR), "Do not ship new: it is significantly worse than old on clean", 0, 1),
+        (([GOOD[0], *POOR[1:]], GOOD), "No reason to ship new: it is neither", 0, 0),
     ],
 )
-def test_the_headline_gives_gains_and_losses_alike(new, noisy, clean):
-    scores = twin_scores((POOR, GOOD), new)
-    data = {"models": ["old", "new"], "comparisons": scores.comparisons(), "gaps": scores.gaps()}
-    headline, _ = comparison_verdict(data, "new")
-    assert headline == f"Against old, new is {noisy} on real noisy text, and {clean} on clean text."
+def test_a_loss_outweighs_a_gain_and_both_are_listed(new, headline, better, worse):
+    data = twin_report((POOR, GOOD), new).data
+    assert data["verdict"].startswith(headline)
+    assert (len(data["better"]), len(data["worse"])) == (better, worse)
 
 
 def test_getting_worse_on_normalised_text_closes_none_of_the_gap():
-    _, new = twin_scores((POOR, GOOD), (POOR, POOR)).gaps()
-    assert (new["bleu"]["gap"], new["bleu"]["closed"]) == (0, 0)
-    assert twin_scores((POOR, GOOD), (GOOD, GOOD)).gaps()[1]["bleu"]["closed"] == pytest.approx(1)
-    assert twin_scores((GOOD, GOOD), (POOR, GOOD)).gaps()[1]["bleu"]["closed"] is None
+    def gap(old, new):
+        return twin_report(old, new).data["gaps"][1]["bleu"]
+
+    assert [gap((POOR, GOOD), (POOR, POOR))[key] for key in ("gap", "closed")] == [0, 0]
+    assert gap((POOR, GOOD), (GOOD, GOOD))["closed"] == pytest.approx(1)
+    assert gap((GOOD, GOOD), (POOR, GOOD))["closed"] is None
 
 
 def test_the_examples_are_the_sentences_that_changed():
     new = [GOOD[0], "nichts", *POOR[2:]]
-    improved, harmed = find_examples(twin_scores((POOR, GOOD), (new, GOOD)))
+    improved, harmed = twin_report((POOR, GOOD), (new, GOOD)).examples
     for group, output in [(improved, new[0]), (harmed, new[1])]:
         (example,) = group["examples"]
         assert "".join(text for text, _ in dict(example["lines"])["new"]) == output

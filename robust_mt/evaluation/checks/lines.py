@@ -12,10 +12,13 @@ from robust_mt.text.languages import base_language
 from robust_mt.text.sentences import count_sentences
 from robust_mt.text.spans import KINDS, prose, protected_spans
 
-CHECKS = (
-    *("spans", *KINDS, "numbers", "dropped_sentences", "added_sentences"),
-    *("loops", "empty", "copied", "wrong_language", "capitals", "drift"),
-)
+# Each check, and what a line that fails it has.
+FAULTS = {
+    **{"spans": "lost span", **{kind: f"lost {kind}" for kind in KINDS}, "numbers": "lost number"},
+    **{"dropped_sentences": "dropped sentence", "added_sentences": "added sentence", "loops": "loop"},
+    **{"empty": "empty output", "copied": "copied source", "wrong_language": "wrong language"},
+    **{"capitals": "misread capitals", "drift": "drift"},
+}
 # Translators join and part sentences, so another count is a fault only with this much less or more text.
 LESS_TEXT, MORE_TEXT = 0.8, 1.4
 UNLIKELY = 0.01

@@ -5,13 +5,16 @@ from dataclasses import dataclass, field
 from statistics import fmean
 
 from robust_mt.evaluation.bootstrap import LEVEL
-from robust_mt.evaluation.checks.lines import ALIKE, CHECKS, Faults, is_broken, likeness, line_faults
+from robust_mt.evaluation.checks.lines import ALIKE, FAULTS, Faults, is_broken, likeness, line_faults
 from robust_mt.evaluation.checks.significance import holm, mean_test, sign_test
+from robust_mt.evaluation.conditions import EvalSet
+from robust_mt.evaluation.labels import Entry
 from robust_mt.text.languages import base_language
 from robust_mt.text.spans import KINDS
 
 # In chrF, the drift of a t5-small that has lost about 0.5 BLEU. See docs/report.md.
 DRIFT_TOLERANCE = 2.0
+LINES_NAMED = 100
 
 
 def direction_name(source_lang: str, target_lang: str) -> str:
@@ -25,8 +28,8 @@ class Trial:
     source_lang: str
     target_lang: str
     sources: Sequence[str]
-    outputs: Mapping[str, Sequence[str]]
-    test: str | None = None  # the test set's name, or None for probes
+    outputs: dict[str, list[str]] = field(default_factory=dict)
+    test: EvalSet | None = None  # None for probes
     decoding: str | None = "raw"  # or "safe", or None for translations that were given
     capitals: Mapping[str, str] = field(default_factory=dict)  # sources in capitals, to their ordinary case
     is_other: bool = False  # a direction other than the one that the report is about
@@ -56,6 +59,7 @@ class Result:
     check: str
     lines: int
     failed: list[int]
+    failed_before: int | None = None  # how many the first system failed, if this is a later one
     lost: list[int] = field(default_factory=list)  # failed by this system and passed by the first
     won: list[int] = field(default_factory=list)
     drift: float | None = None
@@ -72,13 +76,34 @@ class Result:
     def name(self) -> str:
         return f"{self.check} ({self.direction})" if self.trial.is_other else self.check
 
+    def row(self) -> Entry:
+        """Its entry in `report.json`, which holds no text."""
+        test = self.trial.test
+        return {
+            "model": self.system,
+            "check": self.check,
+            "name": FAULTS[self.check] + self.name.removeprefix(self.check),
+            "direction": self.direction,
+            "test": test and test.name,
+            "decoding": self.trial.decoding,
+            "lines": self.lines,
+            "failed": len(self.failed),
+            "failed_before": self.failed_before,
+            "failed_lines": test and [test.line_numbers[i] for i in self.failed[:LINES_NAMED]],
+            "drift": self.drift,
+            "p_value": min(self.p_worse, self.p_better),
+            "outcome": "worse" if self.worse else "better" if self.better else "same",
+        }
+
 
 def _counted(trial: Trial, system: str, first: list[Faults], own: list[Faults]) -> Iterator[Result]:
     # A line that is given twice is no further evidence.
     distinct = sorted({source: i for i, source in reversed(list(enumerate(trial.sources)))}.values())
-    for check in CHECKS:
+    for check in FAULTS:
         if lines := [i for i, line in enumerate(own) if check in line]:
             result = Result(system, trial, check, len(lines), [i for i in lines if own[i][check]])
+            if own is not first:
+                result.failed_before = sum(first[i][check] for i in lines)
             for i in distinct:
                 if own[i].get(check) != first[i].get(check):
                     passer, side = (first[i], result.lost) if own[i][check] else (own[i], result.won)
@@ -102,8 +127,11 @@ def _drift(trial: Trial, system: str, first: list[Faults]) -> Iterator[Result]:
         if not any(first[i].values())
     }
     if distances:
-        far = sorted((i for i in distances if distances[i] > 100 - ALIKE), key=lambda i: -distances[i])
-        result = Result(system, trial, "drift", len(distances), far, far, drift=fmean(distances.values()))
+        moved = sorted((i for i in distances if distances[i] > 0), key=lambda i: -distances[i])
+        far = [i for i in moved if distances[i] > 100 - ALIKE]
+        result = Result(
+            system, trial, "drift", len(distances), far, lost=moved, drift=fmean(distances.values())
+        )
         result.p_worse = mean_test(list(distances.values()), DRIFT_TOLERANCE)
         # It needs no correction: a model that is as good is well inside the tolerance.
         result.worse = result.p_worse < LEVEL
@@ -119,7 +147,8 @@ def judge_trials(trials: Sequence[Trial]) -> list[Result]:
         for system, own in faults.items():
             results = by_system.setdefault(system, [])
             results += _counted(trial, system, first, own)
-            results += _drift(trial, system, first)
+            if own is not first:
+                results += _drift(trial, system, first)
     for results in by_system.values():
         counted = [result for result in results if result.drift is None]
         floors = [0.5 ** (len(each.lost) + len(each.won)) for each in counted]

@@ -1,6 +1,7 @@
 """The checks as a test of checkpoints, on the weights alone."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from robust_mt.decoding.engine import Engine
 from robust_mt.evaluation.checks.lines import is_broken, line_faults
@@ -10,8 +11,18 @@ from robust_mt.models import Translator
 from robust_mt.models.directions import other_directions
 
 SAMPLE = 8
+# The safe decoder hides spans from the model, so a few of them show what it does, in far less time.
+SAFE_SPANS = 45
 
 Translate = Callable[[Translator, list[str]], list[str]]
+
+
+def run_trials(trials: Sequence[Trial], system: str, translator: Translator, translate: Translate) -> None:
+    """Add a system's translations to each trial in a direction that it has."""
+    directions = {each.codec.target_lang: each for each in (translator, *other_directions(translator))}
+    for trial in trials:
+        if trial.target_lang in directions:
+            trial.outputs[system] = translate(directions[trial.target_lang], list(trial.sources))
 
 
 class CheckSuite:
@@ -44,12 +55,12 @@ class CheckSuite:
         self.source_lang, self.target_lang = original.codec.source_lang, original.codec.target_lang
         self.probes = make_probes(carriers, self.source_lang, seed)
         able = [each for each in (original, *other_directions(original)) if self._translates(each)]
-        self.original = {each.codec.target_lang: self._outputs(each) for each in able}
         self.nudged = {
-            each.codec.target_lang: self.translate(each, self.probes.nudged)
+            each.codec.target_lang: [] if each is original else self.translate(each, self.probes.nudged)
             for each in able
-            if each is not original
         }
+        self.original = self.trials("raw")
+        run_trials(self.original, "original", original, self.translate)
 
     def _translates(self, translator: Translator) -> bool:
         """A model that only babbles, as an untrained one does, has nothing to lose and is spared the rest."""
@@ -57,27 +68,27 @@ class CheckSuite:
         lines = zip(sample, self.translate(translator, sample) if sample else [], strict=True)
         return not all(is_broken(line_faults(*line, self.source_lang, target)) for line in lines)
 
-    def _texts(self, target_lang: str) -> list[str]:
-        return self.probes.texts if target_lang == self.target_lang else self.probes.other_texts
-
-    def _outputs(self, translator: Translator) -> list[str]:
-        return self.translate(translator, self._texts(translator.codec.target_lang))
-
-    def results(self, translator: Translator) -> list[Result]:
-        """The model's result on every check, with the lines behind it."""
-        directions = {each.codec.target_lang: each for each in (translator, *other_directions(translator))}
-        trials = [
+    def trials(self, decoding: str) -> list[Trial]:
+        """One for each direction, with no outputs yet. Drift is a matter of the weights, so it is raw."""
+        raw = decoding == "raw"
+        probes = self.probes if raw else replace(self.probes, with_spans=self.probes.with_spans[:SAFE_SPANS])
+        return [
             Trial(
                 self.source_lang,
                 target,
-                self._texts(target),
-                {"original": outputs, "later": self._outputs(directions[target])},
-                capitals=self.probes.capitals,
+                probes.texts if target == self.target_lang else probes.other_texts,
+                decoding=decoding,
+                capitals=probes.capitals,
                 is_other=target != self.target_lang,
-                nudged=self.nudged.get(target, ()),
+                nudged=nudged if raw else (),
             )
-            for target, outputs in self.original.items()
+            for target, nudged in self.nudged.items()
         ]
+
+    def results(self, translator: Translator) -> list[Result]:
+        """The model's result on every check, with the lines behind it."""
+        trials = [replace(trial, outputs=dict(trial.outputs)) for trial in self.original]
+        run_trials(trials, "later", translator, self.translate)
         return [result for result in judge_trials(trials) if result.system == "later"]
 
     def failed(self, translator: Translator) -> list[str]:
