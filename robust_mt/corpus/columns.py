@@ -103,9 +103,9 @@ def _named(where: str, names: Sequence[str], sample: Sample, wanted: Wanted) -> 
         if odd := [i for i in found if i in ids or (i in others and holds_labels(chosen, i))]:
             raise _no_translations(where, names, sample, odd, texts)
         return found
-    if wanted.one_side and len(found := wanted.matches(names, wanted.source_lang, SOURCE_WORDS)) == 1:
+    if wanted.one_side and len(sources := wanted.matches(names, wanted.source_lang, SOURCE_WORDS)) == 1:
         known = [i for i in texts if labels[i]]
-        texts = found if known in (found, []) else texts
+        texts = sources if known in (sources, []) else texts
     if len(texts) == 1:
         source = wanted.bases[0] or labels[texts[0]]
         if labels[texts[0]] in (None, source, *SOURCE_WORDS, *TARGET_WORDS * wanted.one_side):

@@ -184,9 +184,9 @@ def _find_header(where: str, sample: Sample, width: int, wanted: Wanted) -> int 
         if _has_headings(cells, wanted):
             return row
     # A word above a column of ids is a header, whatever it says.
-    below = sample[start + 1 :]
-    ids = [i for i in range(len(top[start])) if holds_ids(below, i)]
-    if len(below) > 1 and 0 < len(ids) < len(top[start]) and not holds_ids([top[start]], ids[0]):
+    body = sample[start + 1 :]
+    ids = [i for i in range(len(top[start])) if holds_ids(body, i)]
+    if len(body) > 1 and 0 < len(ids) < len(top[start]) and not holds_ids([top[start]], ids[0]):
         return None if any(map(is_sentence, top[start])) and _filled(top[start]) > 2 else start
     return None
 
