@@ -6,13 +6,14 @@ and forgets the directions that it is not trained in. The original model supplie
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from importlib.resources import files
+from itertools import cycle, islice
 from random import Random
 
 import regex
 from datasets import Dataset, Features, Value
 
-from robust_mt.data.made_up import SpanMaker
+from robust_mt.data.made_up import SpanMaker, made_up_name
 from robust_mt.models import Codec
 from robust_mt.text.case import upper
 from robust_mt.text.scripts import split_words
@@ -20,11 +21,11 @@ from robust_mt.text.sentences import join_parts
 from robust_mt.text.spans import between, find_spans, protected_spans
 
 # Each part's share of the rehearsal's target tokens.
-SPANS, DIRECTIONS, SENTENCES, CAPITALS = 0.45, 0.3, 0.1, 0.15
+SPANS, PROSE, DIRECTIONS, SENTENCES, CAPITALS = 0.36, 0.34, 0.12, 0.08, 0.1
 # A sentence is translated once with this where its span goes, and is then filled several times.
 GAP, OPEN, CLOSE, FILLINGS = "{0}", "<b>", "</b>", 3
 SAMPLE_PAIRS, LONGEST_CARRIER = 20_000, 90
-SPAN_TOKENS = 7
+SPAN_TOKENS, PROSE_TOKENS = 7, 33
 
 # `typed` is the noised view where that is not left to the noise, and `target_lang` is for other directions.
 FEATURES = Features(dict.fromkeys(("source", "target", "typed", "target_lang"), Value("string")))
@@ -88,9 +89,12 @@ class Rehearsal:
             *self._spans(tokens * SPANS),
             *self._sentences(tokens * SENTENCES),
             *self._capitals(tokens * CAPITALS),
+            *(prose := list(self._prose(tokens * PROSE))),
         ]
+        left = tokens * (DIRECTIONS + PROSE) - len(prose) * PROSE_TOKENS
         for other in self.others:
-            rows += self._direction(other, tokens * DIRECTIONS / len(self.others))
+            sources = [pair["source"] for pair in self._draw(left / len(self.others), bool)]
+            rows += self._translated(sources, other, other.target_lang)
         return Dataset.from_dict({name: [row.get(name) for row in rows] for name in FEATURES}, FEATURES)
 
     def _draw(self, tokens: float, suits: Callable[[str], object], extra: int = 0) -> Iterator[dict]:
@@ -136,11 +140,22 @@ class Rehearsal:
                 "typed": shouted(pair["source"], language),
             }
 
-    def _direction(self, codec: Codec, tokens: float) -> Iterator[Row]:
-        sources, code = [pair["source"] for pair in self._draw(tokens, bool)], codec.direction.target_lang
-        for source, target in zip(sources, self.teacher(sources, codec, codec.target_lang), strict=True):
+    def _prose(self, tokens: float) -> Iterator[Row]:
+        """Long, formal sentences with no noise, in every direction. A narrow corpus would let them drift."""
+        path, codecs = files(__package__) / f"prose.{self.codec.source_lang}.txt", [self.codec, *self.others]
+        lines = path.read_text("utf-8").splitlines()[1:] if path.is_file() else []
+        self.rng.shuffle(lines)
+        count = min(len(lines), int(tokens / PROSE_TOKENS / len(codecs)))
+        for number, codec in enumerate(codecs):
+            own = islice(cycle(lines), number * count, (number + 1) * count)
+            sources = [line.replace("@", made_up_name(self.rng).title()) for line in own]
+            for row in self._translated(sources, codec, f"prose-{codec.target_lang}"):
+                yield row | {"typed": row["source"]}
+
+    def _translated(self, sources: list[str], codec: Codec, name: str) -> Iterator[Row]:
+        for source, target in zip(sources, self.teacher(sources, codec, name), strict=True):
             if target:
-                yield {"source": source, "target": target, "target_lang": code}
+                yield {"source": source, "target": target, "target_lang": codec.direction.target_lang}
 
 
 def _filled(text: str, fillings: dict[str, str]) -> str:
