@@ -19,6 +19,7 @@ from datasets import Dataset
 from robust_mt import RobustSeq2SeqTrainer, load_translator, read_corpus
 from robust_mt.advgen import AdversarialNoise
 from robust_mt.advgen.generation import translation_loss
+from robust_mt.config.recipe import load_recipe
 from robust_mt.data.collator import collate_ids
 from robust_mt.evaluation import corpus_score, translate_texts
 from robust_mt.files import replacing, write_text
@@ -26,7 +27,6 @@ from robust_mt.models import Translator
 from robust_mt.models.inference import inference
 from robust_mt.models.precision import choose_precision
 from robust_mt.training.arguments import stage_arguments
-from robust_mt.training.recipe import load_recipe
 
 # The same recipe, batches and steps; only the objective differs.
 TRAINED = {"plain": {"objective": "ce(clean)"}, "advgen": {}}

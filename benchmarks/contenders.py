@@ -22,11 +22,11 @@ from transformers.trainer_pt_utils import get_length_grouped_indices
 
 from benchmarks.workloads import load_pairs
 from robust_mt import RobustSeq2SeqTrainer, load_noise, load_translator
+from robust_mt.config.recipe import load_recipe
 from robust_mt.data.batching import BatchPlan
 from robust_mt.models.adapters import freeze_all_but_encoder
 from robust_mt.speedups.matmul import linear
 from robust_mt.training.arguments import stage_arguments
-from robust_mt.training.recipe import load_recipe
 
 WARM_UP = 1
 ALPHA, NOISE_RATIO = 1.5, 0.1

@@ -12,8 +12,8 @@ import torch
 from torch.nn.functional import cross_entropy, kl_div
 
 from benchmarks.contenders import apart, peak_memory
+from robust_mt.config.formula import parse_formula
 from robust_mt.losses.chunked import chunked_loss
-from robust_mt.losses.formula import parse_formula
 from robust_mt.models import Head
 
 

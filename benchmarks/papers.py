@@ -18,7 +18,7 @@ import torch
 
 from benchmarks.papers_figures import write_figures
 from robust_mt import evaluate_robustness, robustify
-from robust_mt.training.recipe import load_recipe
+from robust_mt.config.recipe import load_recipe
 
 MAIN = ["plain", "ft", "mixed", "indisc", "switchout", "data-switch", "advgen"]
 ABLATIONS = ["fixed-ratio", "fixed-interval", "no-sampling", "switch-only", "mse"]

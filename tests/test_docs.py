@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from robust_mt.config.recipe import load_recipe
 from robust_mt.losses.state_terms import STATE_TERMS
 from robust_mt.noise.operations import OPERATIONS
-from robust_mt.training.recipe import load_recipe
 from tests.toy import toy_pairs
 
 ROOT = Path(__file__).parents[1]

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from robust_mt.advgen.settings import AdvGenSettings
+from robust_mt.config.advgen import AdvGenSettings
 from robust_mt.lazy import on_demand
 
 if TYPE_CHECKING:

@@ -7,13 +7,13 @@ from typing import Any, get_args
 from accelerate.utils import send_to_device
 from tqdm.auto import tqdm
 
-from robust_mt.advgen import settings
 from robust_mt.advgen.collator import AdvGenCollator
 from robust_mt.advgen.generation import Adversary
-from robust_mt.advgen.settings import AdvGenSettings, Choice
 from robust_mt.advgen.spelling import Speller
 from robust_mt.advgen.storage import LanguageModels, language_models
 from robust_mt.advgen.warm_up import spread, warm_up
+from robust_mt.config import advgen as settings
+from robust_mt.config.advgen import AdvGenSettings, Choice
 from robust_mt.corpus.reading import read_corpus
 from robust_mt.data.batching import cut_batches
 from robust_mt.decoding.texts import translate_texts

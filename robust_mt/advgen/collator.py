@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from robust_mt.advgen.settings import ATTACK_RATIO, AdvGenSettings
+from robust_mt.config.advgen import ATTACK_RATIO, AdvGenSettings
 from robust_mt.data.collator import CurriculumNoiseCollator, Examples
 from robust_mt.models import Codec
 from robust_mt.models.segmenters import SIDES, Side

@@ -14,8 +14,8 @@ from torch.nn.functional import linear, normalize, pad
 from robust_mt.advgen.collator import tokens_of
 from robust_mt.advgen.language_model import NEVER, sketch_of
 from robust_mt.advgen.probe import EmbeddingTap, cross_attention, embedding_table
-from robust_mt.advgen.settings import AdvGenSettings
 from robust_mt.advgen.storage import LanguageModels
+from robust_mt.config.advgen import AdvGenSettings
 from robust_mt.losses.chunked import chunk_sizes, chunked_cross_entropy
 from robust_mt.losses.hook import Batch, at_targets
 from robust_mt.models import Head, Network

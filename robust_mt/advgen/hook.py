@@ -9,9 +9,9 @@ from torch import Tensor
 
 from robust_mt.advgen.generation import Adversary, translation_loss
 from robust_mt.advgen.probe import EmbeddingTap
-from robust_mt.advgen.settings import AdvGenSettings
 from robust_mt.advgen.storage import LanguageModels, language_models
 from robust_mt.advgen.warm_up import spread, warm_up
+from robust_mt.config.advgen import AdvGenSettings
 from robust_mt.errors import RobustMTError
 from robust_mt.losses.hook import Batch, Losses, LossHook
 from robust_mt.losses.objective import Objective

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding, pad, rms_norm, scaled_dot_product_attention
 
-from robust_mt.advgen.settings import LM_HEADS
+from robust_mt.config.advgen import LM_HEADS
 
 # The prior of a token that is no text. Finite, also in fp16.
 NEVER = -1e4

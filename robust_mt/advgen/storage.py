@@ -10,7 +10,7 @@ from torch import nn
 
 from robust_mt.advgen.language_model import BidirectionalLM, sketch_of
 from robust_mt.advgen.probe import embedding_table
-from robust_mt.advgen.settings import AdvGenSettings
+from robust_mt.config.advgen import AdvGenSettings
 from robust_mt.errors import RobustMTError
 from robust_mt.losses.hook import HOOK_WEIGHTS
 from robust_mt.models import Translator

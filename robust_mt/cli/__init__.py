@@ -7,6 +7,7 @@ so that `--help` and mistakes in flags answer at once.
 import argparse
 import logging
 import os
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -40,12 +41,15 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
             module.add_arguments(verb)
             verb.set_defaults(run=module.run)
     args, strays = parser.parse_known_args(argv)
+    flags = re.findall(r"--[a-z][a-z0-9-]*", verbs.choices[args.verb].format_help()) if strays else []
+    if strays and "add_more_flags" in args:
+        # These take seconds to look up, so only when they are needed.
+        flags += args.add_more_flags()
+        args, strays = parser.parse_known_args(argv)
+    if stray := next((word for word in strays if word.startswith("--")), None):
+        raise unknown("option", stray.split("=")[0], set(flags))
     if strays:
-        flags = {flag for flag in verbs.choices[args.verb]._option_string_actions if "_" not in flag}
-        stray = next((word for word in strays if word.startswith("--")), None)
-        if stray is None:
-            parser.error(f"unrecognized arguments: {' '.join(strays)}")
-        raise unknown("option", stray.split("=")[0], flags)
+        parser.error(f"unrecognized arguments: {' '.join(strays)}")
     return args
 
 

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from robust_mt.losses.formula import Summand
+from robust_mt.config.formula import Summand
 from robust_mt.losses.output_terms import OUTPUT_TERMS, Distribution, Scratch, Targets
 from robust_mt.models.network import Head
 from robust_mt.speedups.matmul import linear

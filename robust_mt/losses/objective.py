@@ -10,9 +10,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
+from robust_mt.config.formula import Summand, parse_formula
 from robust_mt.errors import RobustMTError, unknown
 from robust_mt.losses.chunked import chunked_loss
-from robust_mt.losses.formula import Summand, parse_formula
 from robust_mt.losses.hook import Batch, Losses, LossHook, at_targets
 from robust_mt.losses.output_terms import OUTPUT_TERMS
 from robust_mt.losses.state_terms import STATE_TERMS, View

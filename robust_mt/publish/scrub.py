@@ -1,18 +1,20 @@
 """What may be published of a run.
 
 Any text in a run can be a path, a token or a user's sentence. So numbers and switches pass, and text only
-where its key is listed here and it has that key's form. A key added elsewhere is withheld until it is listed.
+where its key is declared as a choice or as `PUBLIC`, or is named here, and it has that key's form.
 """
 
 import math
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
+from robust_mt.config.fields import PUBLIC
+from robust_mt.config.formula import parse_formula
+from robust_mt.config.keys import DECLARED
 from robust_mt.errors import RobustMTError
 from robust_mt.layout import HELD_OUT, SELECTED_ON
-from robust_mt.losses.formula import parse_formula
 from robust_mt.noise.loading import BUILT_IN, TOKEN_NOISES, part_names
 from robust_mt.publish.run import FinishedRun
 
@@ -20,12 +22,6 @@ WITHHELD = "<withheld>"
 WORD = re.compile(r"[A-Za-z][\w-]{0,39}")
 HUB_DATASET = re.compile(r"([\w-]+)/[\w.-]+(?::[\w.-]*){0,2}")
 
-# Keys whose value is one of a few words.
-CHOICES = {
-    *("source_lang", "target_lang", "name", "first_stage", "noise_schedule", "precision", "trainable"),
-    *("selection", "metric_for_best_model", "optim", "lr_scheduler_type", "eval_strategy", "save_strategy"),
-    *("advgen_choice", "encoding"),
-}
 # Keys of a report's rows whose value is one of our own names.
 LABELS = {"model", "direction", "check", "name", "decoding", "outcome"}
 # Leaving these out would quietly change the method, so they stay as a value that fails when it is used.
@@ -66,7 +62,8 @@ def _is_public(key: str, value: Any, run: FinishedRun) -> bool:
     if key == "source_prefix":
         # The model cannot be used without it, so its config has it anyway.
         return str(value).strip() == run.direction["source_prefix"].strip()
-    return _is_numeric(value) or (key in CHOICES and bool(WORD.fullmatch(str(value))))
+    is_word = key in DECLARED and DECLARED[key].has(PUBLIC, Literal)
+    return _is_numeric(value) or (is_word and bool(WORD.fullmatch(str(value))))
 
 
 def public_recipe(run: FinishedRun) -> tuple[dict[str, Any], list[str]]:

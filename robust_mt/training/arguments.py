@@ -12,10 +12,11 @@ import torch
 from transformers import PreTrainedModel, Seq2SeqTrainingArguments, Trainer, get_scheduler
 from transformers.integrations import get_reporting_integration_callbacks
 
+from robust_mt.config.fields import BY_RUN, key
+from robust_mt.config.keys import find_key
+from robust_mt.config.settings import StageSettings
 from robust_mt.errors import RobustMTError
-from robust_mt.fields import key
 from robust_mt.models.precision import OVERFLOW_IN_FP16, choose_precision
-from robust_mt.training.settings import KindSettings, StageSettings
 from robust_mt.training.sharding import check_engine, check_fsdp
 
 logger = logging.getLogger(__name__)
@@ -81,23 +82,16 @@ class RobustTrainingArguments(StageSettings, Seq2SeqTrainingArguments):
         self.mixed_precision = "no" if self.precision == "fp32" else self.precision
 
 
-def stage_arguments(settings: dict[str, Any], folder: Path) -> RobustTrainingArguments:
+def stage_arguments(settings: dict[str, Any], folder: Path, **place: int) -> RobustTrainingArguments:
     """A recipe's settings as one stage's arguments, without those that the run itself carries out."""
-    run_does = (
-        *vars(KindSettings()),
-        "push_to_hub",
-        "hub_token",
-        "save_total_limit",
-        "load_best_model_at_end",
-    )
-    values = {name: value for name, value in settings.items() if name not in run_does}
+    values = {name: value for name, value in settings.items() if not find_key(name).has(BY_RUN)}
     values["output_dir"] = str(folder)
     for name in ("checkpointing", "checkpointing_kwargs"):
         # Transformers warns of the name that most users know.
         if values.get(f"activation_{name}") is None:
             values[f"activation_{name}"] = values.pop(f"gradient_{name}", None)
     try:
-        return RobustTrainingArguments(**values)
+        return RobustTrainingArguments(**values | place)
     except (ValueError, ImportError) as error:
         raise RobustMTError(f"Transformers refuses these settings: {error}") from None
 

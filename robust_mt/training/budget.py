@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
+from robust_mt.config.recipe import Recipe
 from robust_mt.data.batching import BatchPlan
 from robust_mt.errors import RobustMTError
-from robust_mt.training.recipe import Recipe
 
 STEPS_IN_A_RUN = 700
 

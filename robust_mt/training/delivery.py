@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from robust_mt.config.recipe import Recipe
 from robust_mt.corpus.reading import Corpus
 from robust_mt.layout import MODEL, REPORT, REPORT_PAGE, SUMMARY
 from robust_mt.models import Translator, load_translator
@@ -13,7 +14,6 @@ from robust_mt.report.robustness import evaluate_robustness
 from robust_mt.training.arguments import RobustTrainingArguments
 from robust_mt.training.checkpoints import remove
 from robust_mt.training.faults import writing
-from robust_mt.training.recipe import Recipe
 from robust_mt.training.run_folder import FORMAT_VERSION, read_json, store_model, write_json
 from robust_mt.training.selection import METRIC_NAMES, Selection
 from robust_mt.training.stages import Orchestrator, Record

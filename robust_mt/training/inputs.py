@@ -14,6 +14,7 @@ import torch
 import xxhash
 from accelerate import PartialState
 
+from robust_mt.config.recipe import Recipe
 from robust_mt.corpus.files import read_messages
 from robust_mt.corpus.reading import Corpus, read_corpus, several
 from robust_mt.data.audit import audit
@@ -24,7 +25,6 @@ from robust_mt.models import Translator, load_translator
 from robust_mt.models.scratch import build_marian
 from robust_mt.noise import Noise, fit_noise
 from robust_mt.noise.loading import TOKEN_NOISES, part_names
-from robust_mt.training.recipe import Recipe
 from robust_mt.training.run_folder import PAIR_RULES, is_old_run
 from robust_mt.training.weights import trains_in_half
 

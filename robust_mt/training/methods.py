@@ -6,13 +6,13 @@ from torch import nn
 from robust_mt.advgen.collator import AdvGenCollator
 from robust_mt.advgen.hook import AdvGen, changed_sides, check_arguments
 from robust_mt.advgen.storage import find_saved
+from robust_mt.config.formula import parse_formula
 from robust_mt.data.batching import BatchPlan
 from robust_mt.data.collator import CurriculumNoiseCollator
 from robust_mt.data.lengths import column
 from robust_mt.data.token_noise import SubwordNoise, SwitchOut, TokenNoise
 from robust_mt.decoding.engine import Engine
 from robust_mt.errors import RobustMTError
-from robust_mt.losses.formula import parse_formula
 from robust_mt.losses.hook import LossHook
 from robust_mt.losses.objective import Objective, check_terms
 from robust_mt.models import Codec, Translator

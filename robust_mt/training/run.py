@@ -11,6 +11,7 @@ from typing import Any
 from accelerate import PartialState
 from transformers import TrainerCallback
 
+from robust_mt.config.recipe import Recipe, load_recipe
 from robust_mt.data.splits import Splits
 from robust_mt.errors import RobustMTError
 from robust_mt.layout import FITTED_NOISE, MODEL, SUMMARY, TARGETS
@@ -26,7 +27,6 @@ from robust_mt.training.methods import build_plan, build_validation, check_stage
 from robust_mt.training.preparation import Preparation
 from robust_mt.training.processes import on_main, together
 from robust_mt.training.progress import describe_scores, without_dataset_bars
-from robust_mt.training.recipe import Recipe, load_recipe
 from robust_mt.training.selection import MARGINS, SAMPLED_MARGINS, Selection
 from robust_mt.training.self_distillation import Teacher
 from robust_mt.training.sizing import size_run

@@ -13,13 +13,15 @@ import yaml
 from accelerate import PartialState
 from filelock import FileLock, Timeout
 
+from robust_mt.config.fields import FREE
+from robust_mt.config.keys import find_key
+from robust_mt.config.recipe import Recipe, load_recipe
 from robust_mt.errors import RobustMTError
 from robust_mt.files import replacing, write_text
 from robust_mt.integrity import checksums, damaged_files, reading
 from robust_mt.layout import INPUTS, LOCK, MODEL, RECIPE, REPORT, SEAL, STAGE_RECORD, SUMMARY, TARGETS
 from robust_mt.training.checkpoints import remove
 from robust_mt.training.processes import on_main, together
-from robust_mt.training.recipe import Recipe, load_recipe
 
 logger = logging.getLogger(__name__)
 
@@ -29,15 +31,6 @@ PAIR_RULES = "rules for choosing pairs"
 
 # A run with none of these, say for want of memory, has trained nothing and may start over as another.
 PRODUCTS = (MODEL, SUMMARY, f"stage-*/**/{SEAL}", f"stage-*/**/{STAGE_RECORD}")
-
-# Keys that cannot change the trained weights, by name or prefix. Data and model are compared by content.
-FREE_TO_CHANGE = (
-    *("model", "train", "valid", "output_dir", "columns", "encoding", "streaming", "noise_like", "lexicon"),
-    *("test", "max_test_pairs", "keep_stages", "save_total_limit", "save_steps", "trust_remote_code"),
-    *("push_to_hub", "hub_", "report_to", "run_name", "project", "trackio_"),
-    *("disable_tqdm", "log_", "logging_"),
-    *("dataloader_", "ddp_timeout", "gradient_checkpointing", "activation_checkpointing"),
-)
 
 
 def check_usable(folder: Path) -> None:
@@ -91,13 +84,10 @@ def claimed(folder: Path) -> Iterator[None]:
         yield
 
 
-def _without(values: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
-    """A name that ends in an underscore is a prefix. The kinds of stage lose these keys too."""
-    prefixes = tuple(name for name in names if name.endswith("_"))
-    kept = {k: v for k, v in values.items() if k not in names and not k.startswith(prefixes)}
-    if kept.get("stages"):
-        kept["stages"] = [_without(stage, names) for stage in kept["stages"]]
-    return kept
+def _binding(values: dict[str, Any]) -> dict[str, Any]:
+    """The settings that a resumed run must keep, in the kinds of stage too."""
+    kept = {name: value for name, value in values.items() if not find_key(name).has(FREE)}
+    return kept | {"stages": list(map(_binding, kept["stages"]))} if kept.get("stages") else kept
 
 
 def read_json(path: Path) -> Any:
@@ -116,11 +106,9 @@ def _recorded(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     recorded = read_json(folder / INPUTS)
     if recorded["format_version"] > FORMAT_VERSION:
         raise RobustMTError(f"{folder} was written by a newer robust-mt. Upgrade to continue it.")
-    # Release 0.1.0 recorded a profile's checksum several times over.
-    recorded["noise profile"] = list(dict.fromkeys(recorded.get("noise profile", [])))
     recorded.setdefault(PAIR_RULES, 1)
     # The user may have edited recipe.yaml, and be running it.
-    return load_recipe(recorded.get("recipe", folder / RECIPE)).values, recorded
+    return load_recipe(recorded["recipe"]).values, recorded
 
 
 def _has_trained(folder: Path) -> bool:
@@ -145,24 +133,23 @@ def begin_or_continue(folder: Path, recipe: Recipe, inputs: dict[str, Any]) -> N
     has_trained = _has_trained(folder)
     if has_trained or (folder / TARGETS).exists():
         before, recorded = _recorded(folder)
-        old, new = _without(before, FREE_TO_CHANGE), _without(recipe.values, FREE_TO_CHANGE)
+        old, new = _binding(before), _binding(recipe.values)
         changes = [
             f"{k} was {old.get(k)!r}, now {new.get(k)!r}" for k in old | new if old.get(k) != new.get(k)
         ]
-        changes += [
-            f"the {name} changed" for name in inputs if recorded.get(name, inputs[name]) != inputs[name]
-        ]
+        changes += [f"the {name} changed" for name in inputs if recorded[name] != inputs[name]]
         if changes and has_trained:
             raise RobustMTError(
                 f"{folder} holds a run with other settings: {'; '.join(changes)}. "
-                "Give the same settings to resume it, or choose another --output-dir."
+                f"To resume it as it began, run `robust-mt train {folder / RECIPE}`. "
+                "For a new run, choose another --output-dir."
             )
         if changes:
             # They are the translations of the text that the old settings chose.
             remove(folder / TARGETS)
         if before["max_test_pairs"] != recipe.values["max_test_pairs"]:
             (folder / REPORT).unlink(missing_ok=True)
-    public = _without(recipe.values, ("hub_token",))
+    public = {name: value for name, value in recipe.values.items() if name != "hub_token"}
     write_json(folder / INPUTS, {**inputs, "recipe": public})
     write_text(folder / RECIPE, yaml.safe_dump(public, sort_keys=False, allow_unicode=True))
 

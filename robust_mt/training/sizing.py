@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from robust_mt.config.recipe import Recipe
 from robust_mt.corpus.reading import Corpus
 from robust_mt.data.audit import screen
 from robust_mt.data.lengths import byte_lengths, estimate_tokens, where
@@ -16,7 +17,6 @@ from robust_mt.training.arguments import RobustTrainingArguments
 from robust_mt.training.budget import fit_sizes
 from robust_mt.training.inputs import Inputs
 from robust_mt.training.preparation import CANDIDATES, SPARE
-from robust_mt.training.recipe import Recipe
 
 logger = logging.getLogger(__name__)
 

@@ -11,6 +11,7 @@ from typing import Any
 from datasets import Dataset
 from transformers import PrinterCallback, ProgressCallback, TrainerCallback, set_seed
 
+from robust_mt.config.recipe import Recipe
 from robust_mt.errors import RobustMTError
 from robust_mt.layout import STAGE_RECORD
 from robust_mt.models import Translator, load_translator
@@ -28,7 +29,6 @@ from robust_mt.training.interruption import Interruption
 from robust_mt.training.methods import build_hook
 from robust_mt.training.processes import on_main, together
 from robust_mt.training.progress import RunProgress
-from robust_mt.training.recipe import Recipe
 from robust_mt.training.run_folder import read_json, write_json
 from robust_mt.training.selection import Scores, Selection
 from robust_mt.training.trainer import RobustSeq2SeqTrainer
@@ -128,7 +128,7 @@ class Orchestrator:
             "save_strategy": "steps" if "save_steps" in settings else "no",
         }
         place = {"stage": stage.number, "max_steps": stage.steps, "first_batch": stage.first_batch}
-        return stage_arguments({**defaults, **settings, **place, "alpha": alpha}, folder)
+        return stage_arguments({**defaults, **settings, "alpha": alpha}, folder, **place)
 
     def _train(
         self, stage: Stage, alpha: float, folder: Path, earlier: list[Record], trial: int | None = None

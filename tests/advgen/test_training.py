@@ -8,7 +8,7 @@ import torch
 from safetensors.torch import load_file
 
 from robust_mt import RobustMTError, load_translator
-from robust_mt.training.recipe import load_recipe
+from robust_mt.config.recipe import load_recipe
 from tests.advgen.helpers import SMALL, assert_same_gradients
 from tests.advgen.steps import ADVGEN, CASES, one_step
 from tests.training.runs import assert_identical, differ, make_trainer, run, saved_weights, weights_of

@@ -6,10 +6,10 @@ from peft import LoraConfig, get_peft_model
 from torch.overrides import TorchFunctionMode
 
 from robust_mt import Objective, RobustMTError, load_translator
+from robust_mt.config.formula import Summand, parse_formula
+from robust_mt.config.recipe import load_recipe
 from robust_mt.losses import chunked
-from robust_mt.losses.formula import Summand, parse_formula
 from robust_mt.models import Head, Network
-from robust_mt.training.recipe import load_recipe
 from tests import reference
 from tests.reference import ADVERSARIAL, AUTHENTIC, assert_same_loss, ce, in_float64, kl, logits, toy_batch
 

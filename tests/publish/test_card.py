@@ -7,12 +7,12 @@ import pytest
 from huggingface_hub import ModelCard
 
 from robust_mt import evaluate_robustness
+from robust_mt.config.recipe import load_recipe
 from robust_mt.decoding.engine import Engine
 from robust_mt.models import load_translator
 from robust_mt.models.adapters import add_lora
 from robust_mt.noise.operations import OPERATIONS
 from robust_mt.publish import push_run, write_model_card
-from robust_mt.training.recipe import load_recipe
 from tests.models.helpers import toy_batch, train_a_step
 
 

@@ -8,12 +8,12 @@ import yaml
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 from robust_mt.cli import main
+from robust_mt.config.keys import all_keys
+from robust_mt.config.recipe import load_recipe
 from robust_mt.errors import RobustMTError
 from robust_mt.models import load_translator
 from robust_mt.models.adapters import add_lora
 from robust_mt.publish import check_push, push_run, write_model_card
-from robust_mt.training.keys import run_keys
-from robust_mt.training.recipe import load_recipe
 from tests.publish.stand_in import TOKEN
 from tests.toy import toy_pairs
 
@@ -89,7 +89,7 @@ def test_a_path_is_withheld_under_every_key(make_run, hub):
         "paper=/secret",
     ]
     for _ in range(5):
-        values = {key: rng.choice(paths) for key in run_keys() if key != "stages"}
+        values = {key: rng.choice(paths) for key in all_keys() if key != "stages"}
         nested = {key: rng.choice([[path], {path: 1}, {"a": path}]) for key, path in values.items()}
         nested.pop("objective")
         push_run(make_run(**values, stages=[values, nested]), "me/robust")

@@ -1,6 +1,5 @@
 """Kills, signals, full disks, damage and mistakes: a clear message, and nothing lost."""
 
-import json
 import os
 import random
 import shutil
@@ -14,11 +13,11 @@ import torch
 
 from benchmarks import kill_points
 from robust_mt import RobustMTError, load_noise, read_corpus
+from robust_mt.config.recipe import load_recipe
 from robust_mt.models.scratch import SHAPES
 from robust_mt.training import interruption
 from robust_mt.training.checkpoints import is_intact
 from robust_mt.training.inputs import read_inputs
-from robust_mt.training.recipe import load_recipe
 from tests.tiny import TINY
 from tests.toy import toy_pairs
 from tests.training.runs import (
@@ -340,18 +339,6 @@ def test_a_budget_that_was_refused_after_translating_can_be_raised(marian, tmp_p
     (stale := tmp_path / "targets" / "source-only-00000" / "stale").touch()
     assert run(marian, tmp_path, texts, max_train_tokens=2000, stage_steps=1).summary["target_tokens"]
     assert not stale.exists()
-
-
-def test_a_run_of_release_0_1_0_with_a_noise_profile_opens(marian, tmp_path, no_report):
-    (profile := tmp_path / "mine.yaml").write_text("operations: {keyboard: {rate: 0.1}}")
-    first = run(marian, tmp_path / "run", noise=str(profile), stage_steps=1)
-    inputs = json.loads((path := tmp_path / "run" / "inputs.json").read_text())
-    # Twice for each of the two kinds of stage.
-    path.write_text(json.dumps(inputs | {"noise profile": inputs["noise profile"] * 4}, indent=1))
-    assert run(marian, tmp_path / "run", noise=str(profile), stage_steps=1).summary == first.summary
-    profile.write_text("operations: {keyboard: {rate: 0.2}}")
-    with pytest.raises(RobustMTError, match="noise profile changed"):
-        run(marian, tmp_path / "run", noise=str(profile), stage_steps=1)
 
 
 def test_a_mix_longer_than_a_file_name_trains(marian, tmp_path, no_report):

@@ -1,8 +1,8 @@
 import pytest
 
 from robust_mt import RobustMTError
+from robust_mt.config.recipe import load_recipe
 from robust_mt.training.inputs import read_inputs
-from robust_mt.training.recipe import load_recipe
 from tests.toy import toy_pairs
 
 PAIRS = toy_pairs(5)

@@ -5,9 +5,9 @@ import torch
 from torch.nn.functional import cosine_similarity, mse_loss
 
 from robust_mt import Objective, robustify
+from robust_mt.config.recipe import load_recipe, recipe_names
 from robust_mt.training.arguments import stage_arguments
 from robust_mt.training.methods import build_collator
-from robust_mt.training.recipe import load_recipe, recipe_names
 from tests.reference import assert_same_loss, ce, forward, in_float64, kl, logits, toy_batch
 from tests.tiny import FAMILIES
 from tests.toy import toy_pairs

@@ -3,11 +3,11 @@ import json
 import pytest
 
 from robust_mt import RobustMTError, read_corpus
+from robust_mt.config.recipe import load_recipe
 from robust_mt.data.old_splits import old_split
 from robust_mt.training import sizing
 from robust_mt.training.arguments import stage_arguments
 from robust_mt.training.inputs import read_inputs
-from robust_mt.training.recipe import load_recipe
 from tests.toy import toy_pairs
 from tests.training.runs import RECIPE, assert_identical, at_step, run, saved_weights
 

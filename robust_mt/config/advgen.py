@@ -1,11 +1,11 @@
-"""AdvGen's recipe keys. Imports no torch."""
+"""AdvGen's recipe keys."""
 
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from robust_mt.fields import Count, Share, key
+from robust_mt.config.fields import WHOLE_RUN, Count, Share, key
 
 Choice = Literal["gradient", "random"]
 
@@ -33,9 +33,13 @@ class AdvGenSettings:
         0.25, "AdvGen: share of the positions that the LM losses are estimated from"
     )
     advgen_lm_trains_embeddings: bool = key(False, "AdvGen: let the LM losses change the model's embeddings")
-    advgen_lm_width: Annotated[int, Field(gt=0, multiple_of=LM_HEADS)] = key(128, "AdvGen: a new LM's width")
-    advgen_lm_layers: Count = key(2, "AdvGen: a new LM's layers in each direction")
+    advgen_lm_width: Annotated[Count, Field(multiple_of=LM_HEADS), WHOLE_RUN] = key(
+        128, "AdvGen: a new LM's width"
+    )
+    advgen_lm_layers: Annotated[Count, WHOLE_RUN] = key(2, "AdvGen: a new LM's layers in each direction")
     advgen_lm_warmup_tokens: Count | None = key(
         None, "AdvGen: tokens that a new LM is warmed up on (default: to suit the stage's length)"
     )
-    advgen_lms: str | None = key(None, "AdvGen: reuse the LMs of this run, checkpoint or file")
+    advgen_lms: Annotated[str | None, WHOLE_RUN] = key(
+        None, "AdvGen: reuse the LMs of this run, checkpoint or file"
+    )

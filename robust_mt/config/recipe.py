@@ -1,4 +1,4 @@
-"""Recipes: YAML and overrides, merged and checked. Imports no torch."""
+"""Recipes: YAML and overrides, merged and checked."""
 
 import os
 import re
@@ -10,44 +10,16 @@ from typing import Any
 
 import yaml
 
+from robust_mt.config.fields import REFUSED, WHOLE_RUN, Displaces, split_commas
+from robust_mt.config.formula import parse_formula
+from robust_mt.config.keys import DECLARED, find_key, stays_text
+from robust_mt.config.settings import KindSettings, RunSettings
+from robust_mt.config.stock import STOCK
 from robust_mt.errors import RobustMTError, unknown
-from robust_mt.fields import split_commas
-from robust_mt.losses.formula import parse_formula
 from robust_mt.plain_yaml import key_name, load_yaml
-from robust_mt.training.keys import checked, fields_of, run_keys, stage_keys, stays_text
-from robust_mt.training.selection import METRIC_NAMES
-from robust_mt.training.settings import KindSettings, RunSettings, StageSettings
 
 DEFAULT_RECIPE = "robust"
 MAX_RECIPE_BYTES = 2**20
-
-# Where a run differs from the defaults of `Seq2SeqTrainingArguments`.
-RUN_DEFAULTS = {"metric_for_best_model": "bleu", "num_train_epochs": 1.0, "seed": 42}
-
-# One model, tokenizer, data order and validation score serve all stages.
-WHOLE_RUN = {
-    *("source_lang", "target_lang", "source_prefix", "max_length", "max_tokens", "precision", "bf16", "fp16"),
-    *("per_device_train_batch_size", "num_train_epochs", "max_steps", "seed", "data_seed", "use_cpu"),
-    *("advgen_lm_width", "advgen_lm_layers", "advgen_lms"),
-    *("metric_for_best_model", "generation_num_beams", "output_dir", "push_to_hub"),
-}
-
-# A new length takes the place of those in the base that would outrank it.
-DISPLACES = {
-    "max_steps": ("stage_steps",),
-    "num_train_epochs": ("stage_steps", "max_steps", "max_train_tokens", "default_budget"),
-}
-
-UNSUPPORTED = {
-    "resume_from_checkpoint": "give the same command again, and it resumes",
-    "auto_find_batch_size": "set max_tokens instead",
-    "deepspeed": "use FSDP to shard a model",
-    "ignore_data_skip": "skipping costs nothing here, and a resumed run must equal an unbroken one",
-    "save_only_model": "a stage resumes from its optimizer's state, which is deleted when the stage ends",
-    "enable_jit_checkpoint": "a run always saves on SIGTERM",
-    "eval_on_start": "--selection safe validates the original",
-    "save_on_each_node": "all nodes share one output folder",
-}
 
 
 def _built_in() -> dict[str, Path]:
@@ -102,7 +74,8 @@ def _override(base: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
     if isinstance(stages := base.get("stages"), list) and all(isinstance(stage, dict) for stage in stages):
         stages = [{k: v for k, v in _normalised(stage).items() if k not in new} for stage in stages]
         base = {**base, "stages": stages}
-    displaced = [name for key, names in DISPLACES.items() if new.get(key) for name in names]
+    marks = (part for name in DECLARED if new.get(name) for part in DECLARED[name].parts)
+    displaced = {name for mark in marks if isinstance(mark, Displaces) for name in mark.names}
     return {**{name: value for name, value in base.items() if name not in displaced}, **new}
 
 
@@ -114,7 +87,7 @@ class Recipe:
 
     @property
     def run(self) -> RunSettings:
-        return RunSettings(**{name: self.values[name] for name in fields_of(RunSettings)})
+        return RunSettings(**{name: self.values[name] for name in vars(RunSettings())})
 
     @property
     def alphas(self) -> list[float]:
@@ -124,9 +97,15 @@ class Recipe:
     @property
     def kinds(self) -> list[dict[str, Any]]:
         """Each kind of stage with all its settings."""
-        run_only = fields_of(RunSettings)
+        run_only = vars(RunSettings())
         shared = {name: value for name, value in self.values.items() if name not in run_only}
         return [{**vars(KindSettings()), **shared, **stage} for stage in self.values["stages"] or [{}]]
+
+    @property
+    def stages(self) -> list[dict[str, Any]]:
+        """The settings of each of the K stages."""
+        kinds = self.kinds
+        return [kinds[index] for index in self.order]
 
     @property
     def order(self) -> list[int]:
@@ -145,24 +124,23 @@ class Recipe:
         return Recipe(_override(self.values, values))
 
 
-def _check_stage(stage: dict[str, Any]) -> dict[str, Any]:
-    stage = _normalised(stage)
-    if shared := [name for name in stage if name in WHOLE_RUN or name in fields_of(RunSettings)]:
-        raise RobustMTError(f"{shared[0]} holds for the whole run: move it out of `stages`.")
-    return {name: checked(name, value, stage_keys()) for name, value in stage.items()}
-
-
-def _check_value(name: str, value: Any) -> Any:
-    keys = run_keys()
+def _check_value(name: str, value: Any, in_stage: bool = False) -> Any:
+    key = find_key(name)
+    if in_stage and key.has(WHOLE_RUN):
+        raise RobustMTError(f"{name} holds for the whole run: move it out of `stages`.")
+    if not in_stage and key.home is KindSettings:
+        raise RobustMTError(f"{name} belongs to one kind of stage: move it into `stages`.")
+    if key.has(REFUSED) and key.checked(value):
+        raise RobustMTError(f"A run cannot use {name}: {key.help}.")
     if name == "alpha" and isinstance(value, str) and re.fullmatch(r"0,\d+|\d+,[27]?5", value):
         raise RobustMTError(
             f"An alpha of {value} may be one number or two. Write {value.replace(',', '.')} or [{value}]."
         )
-    if name == "alpha" and isinstance(several := split_commas(value), list) and several:
-        return list(dict.fromkeys(checked(name, alpha, keys) for alpha in several))
+    if name == "alpha" and not in_stage and isinstance(several := split_commas(value), list) and several:
+        return list(dict.fromkeys(map(key.checked, several)))
     if name in ("train", "test") and isinstance(value, str):
         value = [value]
-    return checked(name, value, keys)
+    return key.checked(value)
 
 
 def load_recipe(recipe: str | os.PathLike | Mapping[str, Any] | None = None, **overrides: Any) -> Recipe:
@@ -176,32 +154,24 @@ def load_recipe(recipe: str | os.PathLike | Mapping[str, Any] | None = None, **o
     given = _override(_read(DEFAULT_RECIPE if recipe is None else recipe), overrides)
     values = {name: _check_value(name, value) for name, value in given.items()}
     if values.get("stages"):
-        values["stages"] = [_check_stage(stage) for stage in values["stages"]]
+        stages = map(_normalised, values["stages"])
+        values["stages"] = [{k: _check_value(k, v, in_stage=True) for k, v in s.items()} for s in stages]
     if values.get("bf16") is False and not values.get("fp16") and values.get("precision", "auto") == "auto":
         values["precision"] = "fp32"
-    defaults = {name: field.default for name, field in fields_of(RunSettings, StageSettings).items()}
-    loaded = Recipe({**defaults, **RUN_DEFAULTS, **values})
-
-    if (metric := loaded.values["metric_for_best_model"]) not in METRIC_NAMES:
-        raise unknown("metric_for_best_model", str(metric), METRIC_NAMES)
-    kinds, steps = loaded.kinds, loaded.run.stage_steps
-    if isinstance(steps, list) and len(steps) != len(kinds):
-        raise RobustMTError(
-            f"stage_steps needs one number, or one for each of the {len(kinds)} kinds of stage."
-        )
-    for kind in (kinds[index] for index in set(loaded.order)):
-        for alpha in kind["alpha"] if isinstance(kind["alpha"], list) else [kind["alpha"]]:
-            parse_formula(kind["objective"], alpha)
-        for name, advice in UNSUPPORTED.items():
-            if kind.get(name):
-                raise RobustMTError(f"A run cannot use {name}: {advice}.")
-        if kind.get("save_strategy") == "best":
-            raise RobustMTError(
-                "A run cannot set save_strategy to best: a stage always keeps its best anyway."
-            )
-        if kind["whitening"] and kind.get("optim"):
-            raise RobustMTError("This recipe has its own optimizer. To use --optim, add --whitening null.")
-    first = kinds[loaded.order[0]]["objective"]
-    if len(loaded.alphas) > 1 and "alpha" not in first:
-        raise RobustMTError(f"The first stage's objective has no alpha to search for: {first}")
+    usual = (key for key in DECLARED.values() if key.default is not STOCK and key.home is not KindSettings)
+    loaded = Recipe({key.name: key.default for key in usual} | values)
+    _check_together(loaded)
     return loaded
+
+
+def _check_together(recipe: Recipe) -> None:
+    """Refuse values that are each in their range, but do not fit each other."""
+    if isinstance(steps := recipe.run.stage_steps, list) and len(steps) != (kinds := len(recipe.kinds)):
+        raise RobustMTError(f"stage_steps needs one number, or one for each of the {kinds} kinds of stage.")
+    for stage in recipe.stages[: len(recipe.kinds)]:
+        for alpha in stage["alpha"] if isinstance(stage["alpha"], list) else [stage["alpha"]]:
+            parse_formula(stage["objective"], alpha)
+        if stage["whitening"] and stage.get("optim"):
+            raise RobustMTError("This recipe has its own optimizer. To use --optim, add --whitening null.")
+    if len(recipe.alphas) > 1 and "alpha" not in (first := recipe.stages[0]["objective"]):
+        raise RobustMTError(f"The first stage's objective has no alpha to search for: {first}")

@@ -1,4 +1,4 @@
-"""Objectives as they are written in recipes: `ce(noised) + alpha * kl(noised, clean)`. Imports no torch."""
+"""Objectives as they are written in recipes: `ce(noised) + alpha * kl(noised, clean)`."""
 
 import re
 from dataclasses import dataclass

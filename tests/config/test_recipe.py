@@ -8,8 +8,9 @@ from transformers import Seq2SeqTrainingArguments
 from robust_mt import RobustMTError
 from robust_mt.cli import main, parse
 from robust_mt.cli.train import flag_settings
-from robust_mt.training.keys import transformers_keys
-from robust_mt.training.recipe import load_recipe
+from robust_mt.config.keys import all_keys
+from robust_mt.config.recipe import load_recipe
+from robust_mt.config.stock import StockSettings
 
 
 def from_flags(*words):
@@ -19,7 +20,8 @@ def from_flags(*words):
 
 def test_every_transformers_field_is_a_key():
     fields = {field.name for field in dataclasses.fields(Seq2SeqTrainingArguments) if field.init}
-    assert fields == set(transformers_keys())
+    stock = {name for name, key in all_keys().items() if key.home is StockSettings}
+    assert stock == fields - {"output_dir"}
 
 
 def test_flags_get_their_keys_types_and_win_over_the_recipe():
@@ -125,12 +127,22 @@ def test_missing_options_are_named(capsys):
     assert "--train and --output-dir" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("words", [["--help"], ["train", "--help"], ["train", "--lerning-rate", "1"]])
-def test_help_and_flag_errors_import_no_torch(words):
-    command = [sys.executable, "-X", "importtime", "-m", "robust_mt", *words]
+@pytest.mark.parametrize(
+    ("words", "answer"),
+    [("--help", "usage:"), ("train --help", "--max-noise-ratio"), ("train --learning-rate -1", "cannot be")],
+)
+def test_help_and_values_out_of_range_need_no_torch(words, answer):
+    command = [sys.executable, "-X", "importtime", "-m", "robust_mt", *words.split()]
     result = subprocess.run(command, capture_output=True, text=True)
-    assert "usage:" in result.stdout or "Did you mean '--learning-rate'" in result.stderr
-    assert "torch" not in result.stderr
+    assert answer in result.stdout + result.stderr and "torch" not in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"), [("--lerning-rate", "--learning-rate"), ("--run-nme", "--run-name")]
+)
+def test_a_mistyped_flag_gets_the_near_one(typed, meant):
+    with pytest.raises(RobustMTError, match=f"Did you mean '{meant}'"):
+        from_flags(typed, "1")
 
 
 @pytest.mark.parametrize(
