@@ -25,7 +25,7 @@ from robust_mt.data.batching import BatchPlan
 from robust_mt.data.lengths import column
 from robust_mt.data.splits import split
 from robust_mt.models import Codec
-from robust_mt.training.preparation import Preparation
+from robust_mt.pipeline.preparation import Preparation
 from tests.tiny import build_tiny
 from tests.toy import toy_pairs
 
@@ -49,7 +49,7 @@ def steps(prefix: Path, codec: Codec) -> Iterator[str]:
     yield "reading"
     splits = split([corpus], None, [], valid_pairs=1000, seed=0)
     yield "holding out"
-    pairs = Preparation(codec, 256, 0, translate=lambda texts, _: texts).training_pairs(splits.train, 1.0)
+    pairs = Preparation(codec, 256, 0, teacher=None).training_pairs(splits.train, 1.0)
     yield "counting tokens"
     plan = BatchPlan(column(pairs, "source_length"), column(pairs, "target_length"), 8192)
     pairs.__getitems__(next(plan.batches(0, 1)))

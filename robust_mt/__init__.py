@@ -5,7 +5,9 @@ from robust_mt.lazy import on_demand
 __version__ = "0.1.0"
 
 _HOMES = {
-    "robustify": "training.run",
+    "robustify": "pipeline.run",
+    "Orchestrator": "pipeline.orchestrator",
+    "load_recipe": "config.recipe",
     "RobustSeq2SeqTrainer": "training.trainer",
     "RobustTrainingArguments": "training.arguments",
     "CurriculumNoiseCollator": "data.collator",

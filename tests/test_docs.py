@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from docs import make_settings
 from robust_mt.config.recipe import load_recipe
 from robust_mt.losses.state_terms import STATE_TERMS
 from robust_mt.noise.operations import OPERATIONS
@@ -52,3 +53,7 @@ def test_links_lead_to_a_file_and_a_heading(page):
 
 def test_the_manual_gives_the_default_recipes_objective():
     assert load_recipe().values["objective"] in (ROOT / "docs" / "methods.md").read_text("utf-8")
+
+
+def test_the_reference_of_settings_is_current():
+    assert make_settings.PAGE.read_text("utf-8") == make_settings.page(), "Run: python docs/make_settings.py"

@@ -73,7 +73,7 @@ def train_and_tell(recipe: Any, settings: dict[str, Any], **objects: Any) -> Non
     values = load_recipe(recipe, **settings).values | objects
     Recipe.require(**{name: values[name] for name in ("model", "train", "output_dir")})
 
-    from robust_mt.training.run import robustify
+    from robust_mt.pipeline.run import robustify
 
     run = robustify(recipe=recipe, **settings | objects)
     if run.report is not None:

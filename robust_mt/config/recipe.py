@@ -90,6 +90,11 @@ class Recipe:
         return RunSettings(**{name: self.values[name] for name in vars(RunSettings())})
 
     @property
+    def folder(self) -> Path:
+        self.require(output_dir=self.values["output_dir"])
+        return Path(self.values["output_dir"]).expanduser()
+
+    @property
     def alphas(self) -> list[float]:
         alpha = self.values["alpha"]
         return alpha if isinstance(alpha, list) else [alpha]

@@ -149,3 +149,8 @@ def drop_too_long(pairs: Dataset, max_length: int, name: str) -> Dataset:
     if over := (~fits).sum():
         logger.warning(f"{name}: skipped {over} of {len(fits)} pairs, too long (over {max_length} tokens).")
     return where(pairs, fits)
+
+
+def fitting_pairs(pairs: Dataset, codec: "Codec", max_length: int, name: str) -> Dataset:
+    """The measured pairs that fit `max_length` and the model."""
+    return drop_too_long(measure(pairs, codec), min(max_length, codec.max_length), name)

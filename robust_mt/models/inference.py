@@ -36,3 +36,14 @@ def inference(model: Any, precision: str) -> Iterator[None]:
             parameter.requires_grad_(False)
         for module, training in modes:
             module.training = training
+
+
+@contextmanager
+def on_device(model: Any, device: torch.device) -> Iterator[None]:
+    """Let a model take up a device only while it is at work."""
+    home = model.device
+    model.to(device)
+    try:
+        yield
+    finally:
+        model.to(home)

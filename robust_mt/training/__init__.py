@@ -1,1 +1,1 @@
-"""The trainer of one stage, and the run of several. Settings and recipes import no torch."""
+"""One stage: `RobustSeq2SeqTrainer`, its optimizer, validation, callbacks and checkpoints."""

@@ -86,6 +86,8 @@ def stage_arguments(settings: dict[str, Any], folder: Path, **place: int) -> Rob
     """A recipe's settings as one stage's arguments, without those that the run itself carries out."""
     values = {name: value for name, value in settings.items() if not find_key(name).has(BY_RUN)}
     values["output_dir"] = str(folder)
+    if isinstance(values.get("alpha"), list):
+        values["alpha"] = values["alpha"][0]
     for name in ("checkpointing", "checkpointing_kwargs"):
         # Transformers warns of the name that most users know.
         if values.get(f"activation_{name}") is None:

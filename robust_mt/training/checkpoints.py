@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from transformers import TrainerCallback
+from transformers.trainer_utils import rotate_checkpoints
 
+from robust_mt.distributed import on_main
 from robust_mt.files import checksum, write_text
 from robust_mt.integrity import checksums, is_there, mapping_in, reading
 from robust_mt.layout import SEAL
-from robust_mt.training.processes import on_main
 from robust_mt.training.selection import Selection
 
 logger = logging.getLogger(__name__)
@@ -103,6 +104,5 @@ class CheckpointKeeper(TrainerCallback):
     def _seal_and_prune(self, folder: Path, state: Any) -> None:
         seal(folder / f"checkpoint-{state.global_step}")
         best = best_checkpoint(folder, state.log_history, self.selection)
-        for checkpoint in checkpoints_in(folder)[self.recent :]:
-            if checkpoint != best:
-                remove(checkpoint)
+        is_older = best in checkpoints_in(folder)[self.recent :]
+        rotate_checkpoints(str(folder), self.recent + is_older, best and str(best))

@@ -43,6 +43,11 @@ def spare_worker(_: int) -> None:
 
 
 class Interruption(TrainerCallback):
+    """Stock `enable_jit_checkpoint` hears SIGTERM alone, 3 seconds late, and may save within a step.
+
+    A run that resumed from there would differ from an unbroken one.
+    """
+
     def __init__(self) -> None:
         self._signalled_at: float | None = None
         self._handlers: dict[signal.Signals, Any] = {}

@@ -18,7 +18,7 @@ from robust_mt.losses.objective import Objective, check_terms
 from robust_mt.models import Codec, Translator
 from robust_mt.noise import Curriculum, Noise, load_noise
 from robust_mt.noise.loading import TOKEN_NOISES
-from robust_mt.training.arguments import RobustTrainingArguments
+from robust_mt.training.arguments import RobustTrainingArguments, check_libraries
 from robust_mt.training.selection import METRIC_NAMES
 from robust_mt.training.validation import HybridValidation
 
@@ -90,10 +90,11 @@ def build_validation(args: RobustTrainingArguments, codec: Codec, pairs: Dataset
     )
 
 
-def check_stage(args: RobustTrainingArguments, codec: Codec) -> None:
+def check_stage(args: RobustTrainingArguments, translator: Translator) -> None:
     """Refuse now what would otherwise fail hours into a run, when this stage begins."""
     check_terms(parse_formula(args.objective, args.alpha))
-    text_noise(args, codec, None)
+    check_libraries(args, translator.model)
+    text_noise(args, translator.codec, None)
     Engine.check(args.generation_num_beams or 1, None)
     if _uses_advgen(args):
         check_arguments(args)

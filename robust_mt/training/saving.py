@@ -9,14 +9,14 @@ from safetensors.torch import load_file, save_file
 from torch import nn
 from transformers import Seq2SeqTrainer
 
+from robust_mt.distributed import failing_on_all_ranks
 from robust_mt.errors import RobustMTError
 from robust_mt.losses.hook import HOOK_WEIGHTS, LossHook
 from robust_mt.models import Translator
+from robust_mt.models.weights import load_weights
 from robust_mt.publish import check_push
-from robust_mt.training.faults import writing
-from robust_mt.training.processes import together
+from robust_mt.training.errors import writing
 from robust_mt.training.sharding import Shards, whole
-from robust_mt.training.weights import load_weights
 
 SCHEDULER = "scheduler.pt"
 
@@ -44,7 +44,7 @@ class SavingTrainer(Seq2SeqTrainer):
             own = {
                 name: whole(weight, device) for name, weight in self.loss_hook.weights.state_dict().items()
             }
-        with together(), writing(f"the model in {folder}"):
+        with failing_on_all_ranks(), writing(f"the model in {folder}"):
             if writes:
                 translator.save(folder, merge=False)
             if writes and own:
@@ -60,7 +60,7 @@ class SavingTrainer(Seq2SeqTrainer):
         super().init_hf_repo(token, private)
 
     def _save_checkpoint(self, model: nn.Module, trial: Any) -> None:
-        with together(), writing(f"a checkpoint in {self.args.output_dir}"):
+        with failing_on_all_ranks(), writing(f"a checkpoint in {self.args.output_dir}"):
             super()._save_checkpoint(model, trial)
 
     def _optimizer_file(self, checkpoint: str) -> Path:

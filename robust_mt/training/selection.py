@@ -56,6 +56,11 @@ class Selection:
             return "lost too much on clean text"
         return None
 
+    def rejection(self, history: Iterable[Scores]) -> str | None:
+        """The objections to a stage's results, if there is one to each of them."""
+        objections = {self.objection(entry) for entry in history if self.by in entry}
+        return None if None in objections else " or ".join(sorted(map(str, objections)))
+
     def beats(self, scores: Scores, other: Scores) -> bool:
         return self._merit(scores, self.by) > self._merit(other, self.by)
 

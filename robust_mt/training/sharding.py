@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from robust_mt.errors import RobustMTError
-from robust_mt.training.weights import load_weights
+from robust_mt.models.weights import load_weights
 
 logger = logging.getLogger(__name__)
 

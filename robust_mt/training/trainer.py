@@ -17,15 +17,16 @@ from transformers.trainer_utils import get_last_checkpoint
 
 from robust_mt.data.batching import SteppedExamples, StepSampler
 from robust_mt.data.collator import MODEL_INPUTS
-from robust_mt.data.lengths import check_columns, drop_too_long, measure
+from robust_mt.data.lengths import check_columns, fitting_pairs
 from robust_mt.errors import RobustMTError
 from robust_mt.losses.hook import Batch, Losses, LossHook
 from robust_mt.models import load_translator
 from robust_mt.models.dropout import dropout_rate
 from robust_mt.models.precision import AUTOCAST_TYPES
+from robust_mt.models.weights import trains_in_half
 from robust_mt.speedups.training import ForwardSpeedups, training_kernels
 from robust_mt.training.arguments import RobustTrainingArguments
-from robust_mt.training.faults import not_finite
+from robust_mt.training.errors import not_finite
 from robust_mt.training.interruption import spare_worker
 from robust_mt.training.meter import Meter
 from robust_mt.training.methods import build_collator, build_hook, build_plan, build_validation
@@ -33,7 +34,6 @@ from robust_mt.training.optimizer import whitened_optimizer
 from robust_mt.training.saving import SavingTrainer
 from robust_mt.training.sharding import Shards
 from robust_mt.training.validation import HybridValidation
-from robust_mt.training.weights import trains_in_half
 
 
 class ModelWithLoss(nn.Module):
@@ -98,8 +98,7 @@ class RobustSeq2SeqTrainer(SavingTrainer):
         codec = self.translator.codec
         args.settle_precision(model)
         if train_dataset is not None:
-            limit = min(args.max_length, codec.max_length)
-            train_dataset = drop_too_long(measure(train_dataset, codec), limit, "The training set")
+            train_dataset = fitting_pairs(train_dataset, codec, args.max_length, "The training set")
         self.loss_hook = loss_hook or build_hook(args, self.translator)
         self.meter = Meter()
         self._steps_an_epoch: float | None = None

@@ -11,13 +11,13 @@ from robust_mt.data.collator import collate_ids
 from robust_mt.decoding.engine import Engine
 from robust_mt.decoding.safe import SafeDecoder
 from robust_mt.decoding.sampling import Sampler
+from robust_mt.distributed import across_processes
 from robust_mt.evaluation.checks.suite import CheckSuite
 from robust_mt.evaluation.metrics import corpus_score
 from robust_mt.losses.objective import Objective
 from robust_mt.models import Translator
 from robust_mt.models.inference import inference
 from robust_mt.noise import Noise
-from robust_mt.training.processes import across_processes
 
 logger = logging.getLogger(__name__)
 

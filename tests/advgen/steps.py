@@ -7,8 +7,8 @@ import torch
 
 from tests.advgen.helpers import SMALL
 from tests.reference import ADVERSARIAL, in_float64
+from tests.runs import first_gradient, make_trainer
 from tests.toy import toy_pairs
-from tests.training.runs import first_gradient, make_trainer
 
 ADVGEN = {"noise": "advgen", "objective": "ce(clean) + ce(noised)", "advgen_target_ratio": 0.4, **SMALL}
 CASES = {

@@ -11,7 +11,7 @@ from robust_mt import RobustMTError, load_translator
 from robust_mt.config.recipe import load_recipe
 from tests.advgen.helpers import SMALL, assert_same_gradients
 from tests.advgen.steps import ADVGEN, CASES, one_step
-from tests.training.runs import assert_identical, differ, make_trainer, run, saved_weights, weights_of
+from tests.runs import assert_identical, differ, make_trainer, run, saved_weights, weights_of
 
 LMS = "loss_hook.safetensors"
 
@@ -61,7 +61,7 @@ def test_a_resumed_trainer_ends_with_the_same_model_and_lms(tiny_model, tmp_path
 def test_data_switch_stages_hand_the_lm_on_and_a_later_run_reuses_it(
     tiny_model, tmp_path, monkeypatch, caplog
 ):
-    monkeypatch.setattr("robust_mt.training.run.write_report", lambda *_: None)
+    monkeypatch.setattr("robust_mt.pipeline.run.write_report", lambda *_: None)
     caplog.set_level("INFO", "robust_mt")
     model = tiny_model("marian")
     first = run(model, tmp_path / "a", noise="advgen", logging_steps=1, noise_schedule="no-sampling", **SMALL)

@@ -17,7 +17,7 @@ from robust_mt.models.quiet import quietly
 from robust_mt.publish import export_model
 from tests.models.helpers import network_logits, toy_batch, train_a_step
 from tests.models.test_loading import edit_config
-from tests.training.runs import run
+from tests.runs import run
 
 HEAD, SHARED = "lm_head.weight", "model.shared.weight"
 
@@ -67,7 +67,7 @@ def test_a_stored_head_survives_though_the_config_says_tied(family, way, altered
 @pytest.mark.parametrize("settings", [{"trainable": "encoder"}, {"lora_rank": 2}])
 def test_a_run_and_its_export_keep_a_stored_head(settings, altered, tmp_path, monkeypatch):
     ctranslate2 = pytest.importorskip("ctranslate2")
-    monkeypatch.setattr("robust_mt.training.run.write_report", lambda *_: None)
+    monkeypatch.setattr("robust_mt.pipeline.run.write_report", lambda *_: None)
     given = load_file((folder := altered("marian", own_head)) / "model.safetensors")
     delivered = run(folder, tmp_path / "run", stage_steps=2, **settings).model_dir
     model = hf.AutoModelForSeq2SeqLM.from_pretrained(delivered)

@@ -12,7 +12,7 @@ from robust_mt.models import load_translator
 from robust_mt.models.adapters import add_lora
 from robust_mt.publish import check_push, push_run, write_model_card
 from tests.models.helpers import toy_batch, train_a_step
-from tests.training.runs import make_trainer, run
+from tests.runs import make_trainer, run
 
 
 @pytest.fixture

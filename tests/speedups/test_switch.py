@@ -7,8 +7,8 @@ from torch import nn
 from robust_mt import translate_texts
 from robust_mt.speedups.matmul import fast_matmuls
 from tests import reference
+from tests.runs import first_gradient, make_trainer, whole_batch
 from tests.toy import toy_pairs
-from tests.training.runs import first_gradient, make_trainer, whole_batch
 
 
 def flat(gradients, names):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from accelerate import PartialState
 
-from robust_mt.training.processes import on_main
+from robust_mt.distributed import on_main
 
 
 def tell(when):

@@ -12,9 +12,9 @@ import torch
 from accelerate.commands.config.config_args import load_config_from_file
 
 from robust_mt import RobustMTError
+from tests.runs import run, write_pairs
 from tests.toy import toy_pairs
 from tests.training import two_processes
-from tests.training.runs import run, write_pairs
 
 ROOT = Path(__file__).parents[2]
 CONFIGS = ROOT / "recipes" / "accelerate"
@@ -37,7 +37,7 @@ def launch(config, *command, cpu=True):
 @pytest.fixture(scope="module")
 def launched(tiny_model, with_dropout, tmp_path_factory):
     root, models = tmp_path_factory.mktemp("two"), map(tiny_model, two_processes.FAMILIES)
-    with mock.patch("robust_mt.training.run.write_report"):
+    with mock.patch("robust_mt.pipeline.run.write_report"):
         two_processes.default_run(tiny_model("t5"), root / "one-process", accumulation=2)
     return root, launch("fsdp.yaml", "tests.training.two_processes", root, *models, with_dropout).stderr
 

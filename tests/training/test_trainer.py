@@ -27,9 +27,7 @@ from robust_mt import (
 )
 from robust_mt.training.arguments import spare_cores
 from tests import reference
-from tests.tiny import FAMILIES
-from tests.toy import toy_pairs
-from tests.training.runs import (
+from tests.runs import (
     EN_DE,
     assert_equation_1,
     assert_identical,
@@ -42,6 +40,8 @@ from tests.training.runs import (
     ruin,
     weights_of,
 )
+from tests.tiny import FAMILIES
+from tests.toy import toy_pairs
 from tests.training.two_passes import TwoPasses, assert_two_pass_gradient
 
 

@@ -5,7 +5,7 @@ from torch import nn
 
 from robust_mt import LossHook, Objective
 from tests import reference
-from tests.training.runs import assert_gradient, first_gradient, whole_batch
+from tests.runs import assert_gradient, first_gradient, whole_batch
 
 
 class TwoPasses(LossHook):

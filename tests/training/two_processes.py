@@ -19,11 +19,10 @@ from transformers import AutoModelForSeq2SeqLM
 from robust_mt import RobustMTError, load_translator, translate_texts
 from robust_mt.decoding.engine import Engine
 from robust_mt.evaluation.metrics import corpus_score
-from robust_mt.training import run_folder
+from robust_mt.pipeline.folder import claimed
 from robust_mt.training.methods import build_validation
 from tests import reference
-from tests.toy import toy_pairs
-from tests.training.runs import (
+from tests.runs import (
     DEFAULT,
     Steps,
     assert_equation_1,
@@ -41,6 +40,7 @@ from tests.training.runs import (
     weights_of,
     whole_batch,
 )
+from tests.toy import toy_pairs
 from tests.training.two_passes import TwoPasses, assert_two_pass_gradient
 
 RANK = int(os.environ.get("RANK", 0))
@@ -233,7 +233,7 @@ def advgen_trains_the_same_weights_on_both(models, folder):
 
 
 def a_folder_that_the_processes_do_not_share_is_refused(models, folder):
-    with pytest.raises(RobustMTError, match="shared disk"), run_folder.claimed(folder / f"node-{RANK}"):
+    with pytest.raises(RobustMTError, match="shared disk"), claimed(folder / f"node-{RANK}"):
         pass
 
 
@@ -283,7 +283,7 @@ def main(root, *folders):
         forced = (
             fsdp_on_cpus() if mode == "fsdp" else mock.patch.dict(os.environ, ACCELERATE_USE_FSDP="false")
         )
-        with forced, mock.patch("robust_mt.training.run.write_report"):
+        with forced, mock.patch("robust_mt.pipeline.run.write_report"):
             for check in checks:
                 check(models, root / mode / check.__name__)
                 (root / f"{mode}-{check.__name__}-{RANK}").touch()

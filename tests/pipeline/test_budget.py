@@ -4,7 +4,7 @@ import pytest
 from robust_mt import RobustMTError
 from robust_mt.config.recipe import load_recipe
 from robust_mt.data.batching import BatchPlan
-from robust_mt.training.budget import fit_sizes, plan_stages
+from robust_mt.pipeline.budget import fit_sizes, plan_stages
 
 LENGTHS = np.random.default_rng(0).integers(3, 40, 2000)
 

@@ -13,10 +13,11 @@ from robust_mt.data.audit import screen
 from robust_mt.data.lengths import byte_lengths, estimate_tokens, where
 from robust_mt.data.old_splits import old_split
 from robust_mt.data.splits import Splits, split
+from robust_mt.models import Codec
+from robust_mt.pipeline.budget import Tokens, fit_sizes
+from robust_mt.pipeline.inputs import Corpora
+from robust_mt.pipeline.preparation import CANDIDATES, SPARE
 from robust_mt.training.arguments import RobustTrainingArguments
-from robust_mt.training.budget import fit_sizes
-from robust_mt.training.inputs import Inputs
-from robust_mt.training.preparation import CANDIDATES, SPARE
 
 logger = logging.getLogger(__name__)
 
@@ -26,39 +27,38 @@ ALWAYS_READ = 200_000
 TOKEN_BYTES = 32
 
 
-def size_run(
-    recipe: Recipe, args: RobustTrainingArguments, inputs: Inputs
-) -> tuple[Recipe, Splits, tuple[int, int]]:
-    """The recipe with its open sizes settled, the splits, and the target tokens needed and available."""
-    codec = inputs.original.codec
+def split_corpora(
+    recipe: Recipe, args: RobustTrainingArguments, codec: Codec, corpora: Corpora
+) -> tuple[Recipe, Splits, Tokens]:
+    """Also settles the sizes that the recipe leaves open, since they and the splits depend on each other."""
     limit = min(args.max_length, codec.max_length)
 
-    def tokens_in(corpora: list[Corpus]) -> int:
-        fitting = 0 if inputs.is_old_run else sum(estimate_tokens(c, codec, limit) for c in corpora)
+    def tokens_in(parts: list[Corpus]) -> int:
+        fitting = 0 if corpora.is_old_run else sum(estimate_tokens(c, codec, limit) for c in parts)
         # Where no pair fits, measuring them says so.
-        return fitting or sum(estimate_tokens(corpus, codec) for corpus in corpora)
+        return fitting or sum(estimate_tokens(corpus, codec) for corpus in parts)
 
-    available = tokens_in(inputs.train)
+    available = tokens_in(corpora.train)
     recipe, needed = fit_sizes(recipe, available, args.world_size, args.device.type == "cpu")
-    others = inputs.valid, inputs.tests, recipe.values["max_valid_pairs"], args.seed
-    if inputs.is_old_run:
-        return recipe, old_split(inputs.train, *others), (needed, available)
+    others = corpora.valid, corpora.tests, recipe.values["max_valid_pairs"], args.seed
+    if corpora.is_old_run:
+        return recipe, old_split(corpora.train, *others), Tokens(needed, available)
 
     # A length in epochs is counted on the part, so the part must be large enough to give the same.
     times = SPARE**2 * max(CANDIDATES, 1 / recipe.values["num_train_epochs"])
-    share = max(times * needed / available, ALWAYS_READ / sum(len(corpus.pairs) for corpus in inputs.train))
+    share = max(times * needed / available, ALWAYS_READ / sum(len(corpus.pairs) for corpus in corpora.train))
     train = []
-    for corpus in inputs.train:
+    for corpus in corpora.train:
         part = _usable_part(corpus, share, limit, args.seed)
         train.append(screen(part, codec.source_lang, codec.target_lang, codec) if recipe.run.audit else part)
         if train[-1].skipped != corpus.skipped:
             logger.warning("Using %s.", train[-1].describe())
     if recipe.run.audit:
         # These keep their few bad pairs, so that a score is for the whole set. They are refused for many.
-        for corpus in filter(None, [inputs.valid, *inputs.tests]):
+        for corpus in filter(None, [corpora.valid, *corpora.tests]):
             screen(_usable_part(corpus, 0, limit, args.seed), codec.source_lang, codec.target_lang, codec)
     splits = split(train, *others)
-    return recipe, splits, (needed, tokens_in(splits.train))
+    return recipe, splits, Tokens(needed, tokens_in(splits.train))
 
 
 def _usable_part(corpus: Corpus, share: float, max_length: int, seed: int) -> Corpus:

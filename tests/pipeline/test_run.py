@@ -15,8 +15,8 @@ import yaml
 
 from robust_mt import cli, load_noise, load_translator, robustify, translate_texts
 from robust_mt.noise import fit_noise
+from tests.runs import DEFAULT, RECIPE, Steps, assert_identical, on, run, saved_weights, write_pairs
 from tests.toy import toy_pairs
-from tests.training.runs import DEFAULT, RECIPE, Steps, assert_identical, on, run, saved_weights, write_pairs
 
 TEST = toy_pairs(40, seed=2)
 
@@ -37,7 +37,7 @@ def toy(marian, tmp_path_factory):
     train, test = write_pairs(root / "train.tsv", toy_pairs(3000)), write_pairs(root / "test.tsv", TEST)
     plain = {**RECIPE, "stages": None, "objective": "ce(clean)", "stage_steps": 350, "eval_steps": 350}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("robust_mt.training.run.write_report", lambda *_: None)
+        patch.setattr("robust_mt.pipeline.run.write_report", lambda *_: None)
         settings = {"learning_rate": 1e-2, "warmup_steps": 30, "max_tokens": 256, "test": test}
         original = run(marian, root / "plain", train, recipe=plain, **settings).model_dir
     flags = (

@@ -10,8 +10,8 @@ import pytest
 
 from robust_mt import RobustMTError, load_translator
 from robust_mt.publish import export_model, push_run
-from tests.training.runs import Steps, at_step, run
-from tests.training.test_faults import Crash, crash, flip_a_byte
+from tests.pipeline.test_resuming import Crash, crash, flip_a_byte
+from tests.runs import Steps, at_step, run
 
 pytestmark = pytest.mark.usefixtures("no_report")
 
@@ -26,7 +26,7 @@ def contents(folder):
 def runs(marian, tmp_path_factory):
     folder = tmp_path_factory.mktemp("runs")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("robust_mt.training.run.write_report", lambda *_: None)
+        patch.setattr("robust_mt.pipeline.run.write_report", lambda *_: None)
         run(marian, folder / "finished", num_stages=1)
         run(marian, folder / "lora", num_stages=1, lora_rank=2)
     with pytest.raises(Crash):

@@ -14,7 +14,7 @@ from robust_mt.errors import RobustMTError
 
 T = TypeVar("T")
 
-# Marks an error that every process is raising, so that an enclosing `together` does not wait again.
+# Marks an error that every process is raising, so that an enclosing block does not wait again.
 _SHARED = "known_to_all_processes"
 
 
@@ -34,7 +34,7 @@ def _leave_group_at_exit() -> None:
 
 
 @contextmanager
-def together() -> Iterator[None]:
+def failing_on_all_ranks() -> Iterator[None]:
     """All processes leave this block together. If one fails all do, so none is left waiting for it.
 
     Within the block, processes may meet only at the end of another such block.
@@ -64,7 +64,7 @@ def across_processes(work: Callable[[list[Any]], list[Any]], items: Sequence[Any
     """`work(items)` on every process, with each item worked on by exactly one of them."""
     state = PartialState()
     share = list(items[state.process_index :: state.num_processes])
-    with together():
+    with failing_on_all_ranks():
         done = work(share) if share else []
     results: list[Any] = [None] * len(items)
     for rank, part in enumerate(gather_object([done])):
@@ -74,6 +74,6 @@ def across_processes(work: Callable[[list[Any]], list[Any]], items: Sequence[Any
 
 def on_main(work: Callable[..., T], *args: Any) -> T:
     """Run `work` on the main process alone. The others wait, and get its result or its failure."""
-    with together():
+    with failing_on_all_ranks():
         result = work(*args) if PartialState().is_main_process else None
     return broadcast_object_list([result])[0]

@@ -4,19 +4,20 @@ from pathlib import Path
 from typing import Any
 
 from robust_mt.config.recipe import Recipe
-from robust_mt.corpus.reading import Corpus
+from robust_mt.data.splits import Splits
 from robust_mt.layout import MODEL, REPORT, REPORT_PAGE, SUMMARY
 from robust_mt.models import Translator, load_translator
-from robust_mt.noise import Noise
+from robust_mt.models.inference import on_device
+from robust_mt.pipeline.folder import FORMAT_VERSION, read_json, store_model, write_json
+from robust_mt.pipeline.orchestrator import Orchestrator, Record
 from robust_mt.publish import write_model_card
 from robust_mt.report.report import Report, SavedReport
 from robust_mt.report.robustness import evaluate_robustness
 from robust_mt.training.arguments import RobustTrainingArguments
 from robust_mt.training.checkpoints import remove
-from robust_mt.training.faults import writing
-from robust_mt.training.run_folder import FORMAT_VERSION, read_json, store_model, write_json
+from robust_mt.training.errors import writing
+from robust_mt.training.methods import text_noise
 from robust_mt.training.selection import METRIC_NAMES, Selection
-from robust_mt.training.stages import Orchestrator, Record
 
 
 def _outcome(records: list[Record], selection: Selection) -> str:
@@ -30,10 +31,10 @@ def _outcome(records: list[Record], selection: Selection) -> str:
     )
 
 
-def deliver(orchestrator: Orchestrator, records: list[Record]) -> dict[str, Any]:
+def deliver(orchestrator: Orchestrator) -> None:
     """Write `model/`, and then the summary, which marks the training as finished."""
     folder, recipe, selection = orchestrator.folder, orchestrator.recipe, orchestrator.selection
-    translator = orchestrator.model_from(records[-1]["checkpoint"])
+    records, translator = orchestrator.records, orchestrator.best_model()
     # What a kill left, or an earlier delivery of stages that have since been trained again.
     for stale in (SUMMARY, REPORT):
         remove(folder / stale)
@@ -53,34 +54,33 @@ def deliver(orchestrator: Orchestrator, records: list[Record]) -> dict[str, Any]
         "checksums": checksums,
     }
     write_json(folder / SUMMARY, summary)
-    return summary
 
 
 def write_report(
-    folder: Path,
     recipe: Recipe,
     args: RobustTrainingArguments,
     original: Translator,
-    tests: list[Corpus],
-    noise: Noise,
+    splits: Splits,
     summary: dict[str, Any],
 ) -> Report:
     """The original and the delivered model, on the tests as given and under the noise trained on."""
+    folder = recipe.folder
     if (folder / REPORT).exists() and (folder / REPORT_PAGE).exists():
         write_model_card(folder)
         return SavedReport(folder, read_json(folder / REPORT))
     robust = load_translator(folder / MODEL, trust_remote_code=recipe.run.trust_remote_code)
+    noise = text_noise(args, original.codec, splits.train[0].pairs)
     # The device sets the precision, and the two must differ in nothing but their weights.
-    robust.model.to(original.model.device)
-    report = evaluate_robustness(
-        {"original": original, "robust": robust},
-        tests,
-        noise=[noise],
-        ratios=[args.max_noise_ratio or noise.default_ratio],
-        num_beams=args.generation_num_beams or 1,
-        max_sentences=recipe.run.max_test_pairs,
-        training=summary,
-        output_dir=folder,
-    )
+    with on_device(original.model, args.device), on_device(robust.model, args.device):
+        report = evaluate_robustness(
+            {"original": original, "robust": robust},
+            splits.tests,
+            noise=[noise],
+            ratios=[args.max_noise_ratio or noise.default_ratio],
+            num_beams=args.generation_num_beams or 1,
+            max_sentences=recipe.run.max_test_pairs,
+            training=summary,
+            output_dir=folder,
+        )
     write_model_card(folder)
     return report

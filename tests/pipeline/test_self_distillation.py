@@ -2,7 +2,7 @@ import pytest
 from datasets import Dataset
 
 from robust_mt import RobustMTError, load_translator
-from robust_mt.training import self_distillation
+from robust_mt.pipeline import self_distillation
 from tests.decoding.scripted import script
 
 

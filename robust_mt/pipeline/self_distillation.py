@@ -12,10 +12,10 @@ from tqdm.auto import tqdm
 from robust_mt.data.lengths import where
 from robust_mt.decoding.engine import Engine
 from robust_mt.decoding.safe import SafeDecoder
+from robust_mt.distributed import across_processes, on_main
 from robust_mt.errors import RobustMTError
 from robust_mt.files import replacing
 from robust_mt.models import Codec, Translator
-from robust_mt.training.processes import across_processes, on_main
 
 logger = logging.getLogger(__name__)
 

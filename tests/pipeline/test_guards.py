@@ -9,8 +9,8 @@ from robust_mt import load_translator, translate_texts
 from robust_mt.decoding.engine import Engine
 from robust_mt.decoding.sampling import Sampler
 from robust_mt.evaluation.checks.suite import CheckSuite
+from tests.runs import DEFAULT, on, run
 from tests.toy import WORDS, toy_pairs
-from tests.training.runs import DEFAULT, on, run
 
 pytestmark = pytest.mark.usefixtures("no_report")
 

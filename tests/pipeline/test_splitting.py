@@ -5,11 +5,11 @@ import pytest
 from robust_mt import RobustMTError, read_corpus
 from robust_mt.config.recipe import load_recipe
 from robust_mt.data.old_splits import old_split
-from robust_mt.training import sizing
+from robust_mt.pipeline import splitting
+from robust_mt.pipeline.inputs import audit_corpora, load_model, read_corpora
 from robust_mt.training.arguments import stage_arguments
-from robust_mt.training.inputs import read_inputs
+from tests.runs import RECIPE, assert_identical, at_step, run, saved_weights
 from tests.toy import toy_pairs
-from tests.training.runs import RECIPE, assert_identical, at_step, run, saved_weights
 
 SWAPPED = [pair[::-1] for pair in toy_pairs(200)]
 
@@ -17,9 +17,12 @@ SWAPPED = [pair[::-1] for pair in toy_pairs(200)]
 @pytest.fixture
 def sized(marian, tmp_path):
     def size(train, valid=None, test=None, **settings):
-        recipe = load_recipe(RECIPE, **{"num_train_epochs": 1, "max_length": 32} | settings)
-        inputs = read_inputs(recipe, marian, None, train, valid, test)
-        return sizing.size_run(recipe, stage_arguments(recipe.kinds[0], tmp_path), inputs)[1:]
+        recipe = load_recipe(
+            RECIPE, output_dir=tmp_path, **{"num_train_epochs": 1, "max_length": 32} | settings
+        )
+        model, args = load_model(recipe, marian, None), stage_arguments(recipe.kinds[0], tmp_path)
+        corpora = audit_corpora(recipe, read_corpora(recipe, model, train, valid, test))
+        return splitting.split_corpora(recipe, args, model.codec, corpora)[1:]
 
     return size
 
@@ -54,7 +57,7 @@ def test_an_epoch_is_one_pass_over_what_is_trained_on(sized):
 
 
 def test_only_the_part_of_a_large_corpus_that_a_run_can_use_is_prepared(sized, monkeypatch):
-    monkeypatch.setattr(sizing, "ALWAYS_READ", 100)
+    monkeypatch.setattr(splitting, "ALWAYS_READ", 100)
     splits, (needed, available) = sized(toy_pairs(6000), max_train_tokens=1000)
     assert len(splits.train[0].pairs) < 2000 and available > 10 * needed == 10_000
 
@@ -78,7 +81,7 @@ def test_a_run_begun_before_the_audit_resumes_on_its_own_pairs(marian, tmp_path,
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr("robust_mt.training.inputs.is_old_run", lambda _: True)
+        patch.setattr("robust_mt.pipeline.inputs.is_old_run", lambda _: True)
         whole = run(marian, tmp_path / "whole", SWAPPED)
         with pytest.raises(KeyboardInterrupt):
             run(marian, tmp_path / "cut", SWAPPED, callbacks=[at_step(2, 1, leave)])

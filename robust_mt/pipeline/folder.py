@@ -16,12 +16,12 @@ from filelock import FileLock, Timeout
 from robust_mt.config.fields import FREE
 from robust_mt.config.keys import find_key
 from robust_mt.config.recipe import Recipe, load_recipe
+from robust_mt.distributed import failing_on_all_ranks, on_main
 from robust_mt.errors import RobustMTError
 from robust_mt.files import replacing, write_text
 from robust_mt.integrity import checksums, damaged_files, reading
 from robust_mt.layout import INPUTS, LOCK, MODEL, RECIPE, REPORT, SEAL, STAGE_RECORD, SUMMARY, TARGETS
 from robust_mt.training.checkpoints import remove
-from robust_mt.training.processes import on_main, together
 
 logger = logging.getLogger(__name__)
 
@@ -60,7 +60,7 @@ def _check_shared(folder: Path) -> None:
     probe = folder / on_main(lambda: f"{LOCK}-{uuid.uuid4().hex}")
     on_main(probe.touch)
     try:
-        with together():
+        with failing_on_all_ranks():
             if not probe.exists():
                 raise RobustMTError(f"{folder} is not the same folder on all nodes. Put it on a shared disk.")
     finally:
@@ -71,7 +71,7 @@ def _check_shared(folder: Path) -> None:
 def claimed(folder: Path) -> Iterator[None]:
     """Every process calls this. The system drops the lock when the main one ends, however it ends."""
     with ExitStack() as stack:
-        with together():
+        with failing_on_all_ranks():
             try:
                 folder.mkdir(parents=True, exist_ok=True)
             except OSError as error:

@@ -9,9 +9,9 @@ from robust_mt.config.recipe import load_recipe, recipe_names
 from robust_mt.training.arguments import stage_arguments
 from robust_mt.training.methods import build_collator
 from tests.reference import assert_same_loss, ce, forward, in_float64, kl, logits, toy_batch
+from tests.runs import DEFAULT, run, saved_weights
 from tests.tiny import FAMILIES
 from tests.toy import toy_pairs
-from tests.training.runs import DEFAULT, run, saved_weights
 
 ALPHA, SMOOTHING = 1.5, 0.1
 

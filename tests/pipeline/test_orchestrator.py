@@ -7,9 +7,7 @@ from transformers import AutoModelForSeq2SeqLM
 from robust_mt import RobustMTError, load_translator, translate_texts
 from robust_mt.training.validation import HybridValidation
 from tests import reference
-from tests.tiny import FAMILIES
-from tests.toy import toy_pairs
-from tests.training.runs import (
+from tests.runs import (
     RECIPE,
     assert_identical,
     at_step,
@@ -19,6 +17,8 @@ from tests.training.runs import (
     saved_weights,
     weights_of,
 )
+from tests.tiny import FAMILIES
+from tests.toy import toy_pairs
 
 pytestmark = pytest.mark.usefixtures("no_report")
 

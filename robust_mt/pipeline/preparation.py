@@ -8,15 +8,22 @@ import numpy as np
 from accelerate import PartialState
 from datasets import Dataset, concatenate_datasets
 
+from robust_mt.config.recipe import Recipe
 from robust_mt.corpus.reading import Corpus
 from robust_mt.data.augmentation import add_oddities, typeset_some
-from robust_mt.data.lengths import column, drop_too_long, measure
+from robust_mt.data.lengths import column, fitting_pairs, measure
 from robust_mt.data.rehearsal import Rehearsal
 from robust_mt.data.selection import choose, join_short
-from robust_mt.data.splits import sample_rows
-from robust_mt.models import Codec
+from robust_mt.data.splits import Splits, sample_rows
+from robust_mt.layout import TARGETS
+from robust_mt.models import Codec, Translator
 from robust_mt.models.directions import other_directions
-from robust_mt.training.self_distillation import Teacher
+from robust_mt.models.inference import on_device
+from robust_mt.pipeline.budget import Tokens
+from robust_mt.pipeline.progress import without_dataset_bars
+from robust_mt.pipeline.self_distillation import Teacher
+from robust_mt.training.arguments import RobustTrainingArguments
+from robust_mt.training.methods import text_noise
 
 # Room for the error of the estimate, and for pairs that turn out too long.
 SPARE = 1.05
@@ -28,6 +35,22 @@ FEWEST_PAIRS = 100
 
 # More rehearsal than this is repeated, since each new token has to be translated first.
 MOST_REHEARSAL_TOKENS = 1_000_000
+
+
+def prepare_pairs(
+    recipe: Recipe, args: RobustTrainingArguments, original: Translator, splits: Splits, tokens: Tokens
+) -> tuple[Dataset, Dataset]:
+    """The training pairs, with their rehearsal, and the validation pairs."""
+    teacher, rehearsal = Teacher(original, recipe.folder / TARGETS, args.precision), recipe.run.rehearsal
+    preparation = Preparation(original.codec, args.max_length, args.seed, teacher)
+    phrases = text_noise(args, original.codec, None).phrases() if recipe.run.focus else None
+    with on_device(original.model, args.device), without_dataset_bars():
+        pairs = preparation.training_pairs(
+            splits.train, (1 - rehearsal) * tokens.needed / tokens.available, phrases
+        )
+        if rehearsal:
+            pairs = preparation.with_rehearsal(pairs, rehearsal, tokens.needed)
+        return pairs, preparation.pairs(splits.valid, "valid", "The validation set")
 
 
 @dataclass
@@ -46,8 +69,9 @@ class Preparation:
                 # After translating: given two sentences at once, the model might translate only the first.
                 languages = {"source": self.codec.source_lang, "target": self.codec.target_lang}
                 texts = add_oddities(join_short(texts, languages, self.seed), self.seed)
-            measured = measure(texts.select_columns(["source", "target"]), self.codec)
-        return drop_too_long(measured, min(self.max_length, self.codec.max_length), name)
+            return fitting_pairs(
+                texts.select_columns(["source", "target"]), self.codec, self.max_length, name
+            )
 
     def training_pairs(
         self, corpora: list[Corpus], share: float, phrases: Mapping[str, float] | None = None

@@ -15,12 +15,10 @@ from benchmarks import kill_points
 from robust_mt import RobustMTError, load_noise, read_corpus
 from robust_mt.config.recipe import load_recipe
 from robust_mt.models.scratch import SHAPES
+from robust_mt.pipeline.inputs import new_model
 from robust_mt.training import interruption
 from robust_mt.training.checkpoints import is_intact
-from robust_mt.training.inputs import read_inputs
-from tests.tiny import TINY
-from tests.toy import toy_pairs
-from tests.training.runs import (
+from tests.runs import (
     DEFAULT,
     EN_DE,
     RECIPE,
@@ -34,6 +32,8 @@ from tests.training.runs import (
     saved_weights,
     small_disk,
 )
+from tests.tiny import TINY
+from tests.toy import toy_pairs
 
 pytestmark = pytest.mark.usefixtures("no_report")
 
@@ -53,7 +53,7 @@ def crash(**_):
 @pytest.fixture(scope="module")
 def finished(with_dropout, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("robust_mt.training.run.write_report", lambda *_: None)
+        patch.setattr("robust_mt.pipeline.run.write_report", lambda *_: None)
         return run(with_dropout, tmp_path_factory.mktemp("unbroken"))
 
 
@@ -349,7 +349,7 @@ def test_a_mix_longer_than_a_file_name_trains(marian, tmp_path, no_report):
 @pytest.mark.parametrize(("recipe", "warned"), [("plain", True), ("from-scratch", False)])
 def test_a_new_model_is_told_of_a_pretrained_ones_learning_rate(monkeypatch, caplog, recipe, warned):
     monkeypatch.setitem(SHAPES, "small", TINY)
-    read_inputs(load_recipe(recipe, **EN_DE), "scratch:small", None, toy_pairs(40), None, None)
+    new_model(load_recipe(recipe, **EN_DE), "scratch:small", [read_corpus(toy_pairs(40))])
     assert ("suits a pretrained model" in caplog.text) == warned
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 from robust_mt.config.recipe import Recipe
 from robust_mt.data.batching import BatchPlan
@@ -19,13 +19,15 @@ class Stage:
     first_batch: int
 
 
+class Tokens(NamedTuple):
+    """Target tokens: about how many a run trains on, and how many its corpora hold."""
+
+    needed: int
+    available: int
+
+
 def _clamp(value: float, low: float, high: float) -> int:
     return int(max(low, min(value, high)))
-
-
-def _kinds(recipe: Recipe) -> list[dict[str, Any]]:
-    kinds = recipe.kinds
-    return [kinds[index] for index in recipe.order]
 
 
 def _repeats(recipe: Recipe) -> list[int]:
@@ -42,7 +44,7 @@ def _given_steps(recipe: Recipe) -> list[int] | None:
     if steps is not None:
         return [steps[index] if isinstance(steps, list) else steps for index in recipe.order]
     if (total := recipe.values.get("max_steps", 0)) > 0:
-        shares = [kind["share"] for kind in _kinds(recipe)]
+        shares = [kind["share"] for kind in recipe.stages]
         ends = [round(total * sum(shares[:k]) / sum(shares)) for k in range(len(shares) + 1)]
         return [max(1, end - start) for start, end in pairwise(ends)]
     return None
@@ -59,7 +61,7 @@ def _budget(recipe: Recipe, corpus_tokens: int) -> int | None:
 
 def fit_sizes(recipe: Recipe, corpus_tokens: int, processes: int, on_cpu: bool) -> tuple[Recipe, int]:
     """Settle the sizes that the recipe leaves open. Also returns about how many tokens the run trains on."""
-    kinds, steps, budget = _kinds(recipe), _given_steps(recipe), _budget(recipe, corpus_tokens)
+    kinds, steps, budget = recipe.stages, _given_steps(recipe), _budget(recipe, corpus_tokens)
     batches = max(_batches_a_step(kind, processes) for kind in kinds)
     largest = 1024 if on_cpu else 8192
     if not (max_tokens := recipe.values["max_tokens"]):
@@ -75,7 +77,7 @@ def fit_sizes(recipe: Recipe, corpus_tokens: int, processes: int, on_cpu: bool) 
 
 def plan_stages(recipe: Recipe, plan: BatchPlan, processes: int, corpus_tokens: int) -> list[Stage]:
     """Each stage goes on in the sequence of batches where the one before stopped."""
-    kinds, steps, repeats = _kinds(recipe), _given_steps(recipe), _repeats(recipe)
+    kinds, steps, repeats = recipe.stages, _given_steps(recipe), _repeats(recipe)
     left = _budget(recipe, corpus_tokens)
     sizes = [_batches_a_step(kind, processes) for kind in kinds]
     shares = (
