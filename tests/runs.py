@@ -34,9 +34,10 @@ RECIPE = {
     "use_cpu": True,
 }
 
-# The default recipe at the same size. An untrained model has nothing that safe selection could keep.
+# The default recipe at the same size. An untrained model has nothing that safe selection could keep, and
+# is slow to babble the rehearsal's targets.
 DEFAULT = {name: value for name, value in RECIPE.items() if name != "stages"}
-DEFAULT |= {"recipe": "robust", "selection": "best"}
+DEFAULT |= {"recipe": "robust", "selection": "best", "rehearsal": 0}
 
 
 def dataset(pairs):

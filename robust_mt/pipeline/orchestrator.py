@@ -174,7 +174,8 @@ class Orchestrator:
         )
 
     def _train(self, stage: Stage, alpha: float, folder: Path, trial: int | None = None) -> Record:
-        before = self.records[-1] if self.records else {"checkpoint": None, "scores": self.selection.original}
+        start: Record = {"checkpoint": None, "scores": self.selection.original}
+        before = self.records[-1] if self.records else start
         selection = self.selection.after(entry for record in self.records for entry in record["history"])
         args = self._arguments(stage, alpha, folder)
         with failing_on_all_ranks():

@@ -82,7 +82,7 @@ class RobustTrainingArguments(StageSettings, Seq2SeqTrainingArguments):
         self.mixed_precision = "no" if self.precision == "fp32" else self.precision
 
 
-def stage_arguments(settings: dict[str, Any], folder: Path, **place: int) -> RobustTrainingArguments:
+def stage_arguments(settings: dict[str, Any], folder: Path, **place: Any) -> RobustTrainingArguments:
     """A recipe's settings as one stage's arguments, without those that the run itself carries out."""
     values = {name: value for name, value in settings.items() if not find_key(name).has(BY_RUN)}
     values["output_dir"] = str(folder)

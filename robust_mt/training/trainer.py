@@ -112,7 +112,8 @@ class RobustSeq2SeqTrainer(SavingTrainer):
         super().__init__(model, args, collator, train_dataset, eval_dataset, codec.tokenizer, **kwargs)
         # Trainer turns the cache off in the config, which would be saved. The losses never use it anyway.
         model.config.use_cache = use_cache
-        self.model_wrapped = self._with_loss = ModelWithLoss(model)
+        self._with_loss: Any = ModelWithLoss(model)
+        self.model_wrapped = self._with_loss
         if self.is_fsdp_enabled:
             self.shards = Shards(model.to(args.device), self._with_loss)
 

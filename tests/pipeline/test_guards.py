@@ -2,14 +2,16 @@
 
 import re
 from difflib import get_close_matches
+from importlib.resources import files
 
 import pytest
+from sacrebleu import corpus_chrf
 
-from robust_mt import load_translator, translate_texts
+from robust_mt import load_translator, read_corpus, robustify, translate_texts
 from robust_mt.decoding.engine import Engine
 from robust_mt.decoding.sampling import Sampler
 from robust_mt.evaluation.checks.suite import CheckSuite
-from tests.runs import DEFAULT, on, run
+from tests.runs import DEFAULT, EN_DE, on, run
 from tests.toy import WORDS, toy_pairs
 
 pytestmark = pytest.mark.usefixtures("no_report")
@@ -88,3 +90,21 @@ def test_a_sure_model_samples_its_best_guess(toy_models):
         Sampler(translator, 0).translate(texts), translate_texts(translator, texts, raw=True), strict=True
     )
     assert sum(sample.text == best for sample, best in pairs) >= 15
+
+
+@pytest.mark.hub
+def test_the_default_recipe_makes_t5_small_more_robust_and_keeps_its_clean_score(tmp_path):
+    demo, name = files("robust_mt") / "demo", "google-t5/t5-small"
+    typed, clean = (
+        read_corpus(str(demo / "test.tsv"), columns=f"{c},de").pairs[:50] for c in ("typed", "en")
+    )
+    sizes = {"max_train_tokens": 8000, "max_valid_pairs": 30, "eval_steps": 100, "num_stages": 1}
+    result = robustify(name, str(demo / "train.tsv"), output_dir=tmp_path, seed=1, **EN_DE, **sizes)
+    before, after = (
+        [
+            corpus_chrf(translate_texts(model, test["source"], raw=True, **EN_DE), [test["target"]]).score
+            for test in (typed, clean)
+        ]
+        for model in (name, result.model_dir)
+    )
+    assert after[0] > before[0] + 5 and after[1] > before[1] - 1

@@ -146,20 +146,17 @@ def test_disk_use_does_not_grow_with_the_number_of_stages(marian, tmp_path):
     assert not list(tmp_path.rglob("optimizer*"))
 
 
-def test_without_references_the_original_supplies_the_targets(marian, tmp_path, monkeypatch):
-    monkeypatch.setattr("robust_mt.decoding.engine.output_limit", lambda *_: 6)
+def test_without_references_the_original_supplies_the_targets(toy_models, tmp_path):
     sources, pairs = [source for source, _ in toy_pairs(40)], []
     watch = on("train_begin", lambda *_, train_dataloader, **__: pairs.extend(train_dataloader.dataset.pairs))
     recipe = {**RECIPE, "stages": None, "objective": "kl(teacher, noised)", "trainable": "encoder"}
-    result = run(marian, tmp_path, [sources], recipe=recipe, callbacks=[watch])
-    original = load_translator(marian)
+    result = run(toy_models[0], tmp_path, [sources], recipe=recipe, callbacks=[watch])
+    original = load_translator(toy_models[0])
     assert len(pairs) > 30 and {pair["source"] for pair in pairs} < set(sources)
-    assert [pair["target"] for pair in pairs] == translate_texts(
-        original, [pair["source"] for pair in pairs], raw=True
-    )
+    assert [pair["target"] for pair in pairs] == translate_texts(original, [pair["source"] for pair in pairs])
     before, after = weights_of(original.model), delivered(result)
     changed = [name for name in before if not torch.equal(before[name], after[name])]
-    assert changed and all(".encoder.layers." in name for name in changed)
+    assert changed and all(".encoder.layer" in name for name in changed)
 
 
 def test_pairs_that_are_too_long_never_reach_a_batch(marian, tmp_path, caplog):

@@ -152,11 +152,13 @@ def test_the_default_recipe_changes_the_encoder_alone(tiny_model, tmp_path, no_r
     assert changed and all("encoder." in name and "embed_tokens" not in name for name in changed)
 
 
-def test_several_corpora_with_and_without_references_train_together(tiny_model, tmp_path, no_report):
+def test_several_corpora_with_and_without_references_train_together(toy_models, tmp_path, no_report):
     texts = tmp_path / "more.en"
     texts.write_text("".join(f"{source}\n" for source, _ in toy_pairs(30, seed=3)))
     corpora = [toy_pairs(60, seed=1), toy_pairs(60, seed=2), texts]
     settings = {"stage_steps": 2, "max_tokens": 64, "metric_for_best_model": "loss", "disable_tqdm": True}
-    run = robustify(tiny_model("marian"), corpora, output_dir=tmp_path / "run", **settings)
+    run = robustify(
+        toy_models[0], corpora, output_dir=tmp_path / "run", rehearsal=0, selection="best", **settings
+    )
     assert run.summary["target_tokens"] > 0
     assert [path.name for path in (run.output_dir / "targets").iterdir()] == ["source-only-00000"]

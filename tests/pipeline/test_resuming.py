@@ -71,7 +71,7 @@ def resume(with_dropout, tmp_path, finished):
     return again
 
 
-@pytest.mark.parametrize("settings", [{"precision": "bf16"}, {"lora_rank": 2}])
+@pytest.mark.parametrize("settings", [{"precision": "bf16", "rehearsal": 0.25}, {"lora_rank": 2}])
 def test_the_default_recipe_resumes_to_the_same_weights(with_dropout, tmp_path, settings):
     def train(place, *callbacks):
         return run(with_dropout, tmp_path / place, callbacks=callbacks, **DEFAULT | settings).model_dir
@@ -326,18 +326,18 @@ def test_no_file_of_a_run_holds_the_token(marian, tmp_path):
             [path for path in tmp_path.rglob("*") if path.is_file() and token.encode() in path.read_bytes()]
         )
 
-    recipe = {**RECIPE, "stages": [{}, {"hub_token": token}], "hub_token": token}
+    recipe = {**RECIPE, "hub_token": token}
     run(marian, tmp_path, recipe=recipe, stage_steps=1, callbacks=[on("save", search)])
     search()
     assert leaks == [[], [], []]
 
 
-def test_a_budget_that_was_refused_after_translating_can_be_raised(marian, tmp_path, no_report):
+def test_a_budget_that_was_refused_after_translating_can_be_raised(toy_models, tmp_path, no_report):
     texts = read_corpus([source for source, _ in toy_pairs(400)])
     with pytest.raises(RobustMTError, match="Raise --max-train-tokens"):
-        run(marian, tmp_path, texts, max_train_tokens=1)
+        run(toy_models[0], tmp_path, texts, max_train_tokens=1)
     (stale := tmp_path / "targets" / "source-only-00000" / "stale").touch()
-    assert run(marian, tmp_path, texts, max_train_tokens=2000, stage_steps=1).summary["target_tokens"]
+    assert run(toy_models[0], tmp_path, texts, max_train_tokens=2000, stage_steps=1).summary["target_tokens"]
     assert not stale.exists()
 
 

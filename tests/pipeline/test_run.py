@@ -56,8 +56,8 @@ def toy(marian, tmp_path_factory):
     )
 
 
-def bleu(model, sources):
-    outputs = translate_texts(load_translator(model), sources)
+def bleu(model, sources, raw=True):
+    outputs = translate_texts(load_translator(model), sources, raw=raw)
     return sacrebleu.corpus_bleu(outputs, [[target for _, target in TEST]]).score
 
 
@@ -69,7 +69,7 @@ def test_a_tiny_model_learns_the_toy_task_and_becomes_more_robust(toy):
     assert after[1] > before[1] + 10
     rows = json.loads((toy.folder / "report.json").read_text())["scores"]
     assert [row["bleu"] for row in rows if row["ratio"] == 0] == pytest.approx(
-        [before[0], after[0]], abs=0.01
+        [bleu(model, clean, raw=False) for model in (toy.original, toy.folder)], abs=0.01
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from importlib.resources import files
 from itertools import cycle, islice
 from random import Random
 
@@ -124,9 +125,11 @@ def make_probes(lines: Sequence[str], language: str, seed: int = 0) -> Probes:
     closed = [_closed(sentence, language) for sentence in short[: 3 * PASSAGES]]
     groups = (rng.sample(closed, min(len(closed), 2 + number % 3 // 2)) for number in range(PASSAGES))
     cased = (sentence for sentence in short if upper(sentence, language) != sentence)
+    # A robust model is meant to move on noisy text, so drift is best measured on text known to be clean.
+    path = files(__package__) / f"plain.{language}.txt"
     return Probes(
         with_spans=list(dict.fromkeys(_span_probes(cycle(short), rng))),
         passages=list(dict.fromkeys(join_parts(group, language) for group in groups)),
-        plain=whole[:OTHER_PLAIN],
+        plain=(path.read_text("utf-8").splitlines()[1:] if path.is_file() else whole)[:OTHER_PLAIN],
         capitals={upper(sentence, language): sentence for sentence in islice(cased, CAPITALS)},
     )

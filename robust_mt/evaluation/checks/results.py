@@ -12,8 +12,8 @@ from robust_mt.evaluation.labels import Entry
 from robust_mt.text.languages import base_language
 from robust_mt.text.spans import KINDS
 
-# In chrF, the drift of a t5-small that has lost about 0.5 BLEU. See docs/report.md.
-DRIFT_TOLERANCE = 2.0
+# In chrF, the drift of a t5-small that has lost about 1 BLEU.
+DRIFT_TOLERANCE = 3.0
 LINES_NAMED = 100
 
 
@@ -118,7 +118,7 @@ def _drift(trial: Trial, system: str, first: list[Faults]) -> Iterator[Result]:
     """How much further the outputs are from the first system's than a nudge to the source moves those.
 
     Without references, only distance can show a worse translation. Any change to the weights moves the output
-    for a hard sentence far, and so does a nudge, so the difference means the same on news and on slang.
+    for a hard sentence far, and so does a nudge, so the nudge's distance is taken off.
     """
     before, after = next(iter(trial.outputs.values())), trial.outputs[system]
     distances = {

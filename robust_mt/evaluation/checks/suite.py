@@ -64,7 +64,10 @@ class CheckSuite:
 
     def _translates(self, translator: Translator) -> bool:
         """A model that only babbles, as an untrained one does, has nothing to lose and is spared the rest."""
-        sample, target = self.probes.plain[:SAMPLE], translator.codec.target_lang
+        sample, target = (
+            [*self.probes.capitals.values(), *self.probes.plain][:SAMPLE],
+            translator.codec.target_lang,
+        )
         lines = zip(sample, self.translate(translator, sample) if sample else [], strict=True)
         return not all(is_broken(line_faults(*line, self.source_lang, target)) for line in lines)
 
