@@ -21,7 +21,7 @@ import datasets
 from robust_mt import fit_noise, load_noise, read_corpus
 from robust_mt.decoding.glossary import read_glossary
 from robust_mt.noise.operations import OPERATIONS
-from robust_mt.text import faults
+from robust_mt.text import errors
 from robust_mt.text.sentences import split_text
 from robust_mt.text.spans import find_spans
 
@@ -37,10 +37,10 @@ def line(unit: str, size: int) -> str:
     return "".join(unit.replace("#", str(n)) for n in range(size))[:size]
 
 
-def all_faults(text: str) -> None:
-    for fault in faults.loops, faults.is_untranslated, faults.lost_spans, faults.lost_numbers:
-        fault(text, text[::-1])
-    faults.stops_short(text, text, "en", "de")
+def all_errors(text: str) -> None:
+    for error in errors.loops, errors.is_untranslated, errors.lost_spans, errors.lost_numbers:
+        error(text, text[::-1])
+    errors.stops_short(text, text, "en", "de")
 
 
 def word_list(read: Callable[[Path], Callable[[str], object]], root: Path, size: int) -> Task:
@@ -99,7 +99,7 @@ def main() -> None:
         on_lines: dict[str, Callable[[str], object]] = {
             "Finding spans": find_spans,
             "Cutting into sentences": lambda text: split_text(text, "en", lambda part: len(part) < 500),
-            "Finding faults": all_faults,
+            "Finding errors": all_errors,
             "Noise, all operations": load_noise(root / "all.yaml", "en"),
             "Fitting noise": lambda text: fit_noise([text, *["ok"] * 19], "en"),
         }

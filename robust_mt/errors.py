@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 
 class RobustMTError(Exception):
-    """A fault in the input, the settings or the surroundings. The message names the cause and the fix."""
+    """An error in the input, the settings or the surroundings. The message names the cause and the fix."""
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> RobustMTError:

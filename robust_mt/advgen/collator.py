@@ -31,7 +31,7 @@ class Editable:
     """Tells the user's text from the prefix, tags, special tokens and padding."""
 
     def __init__(self, codec: Codec, side: Side) -> None:
-        self.before, self.after = codec.source_frame if side == "source" else codec.target_frame
+        self.before, self.after = codec.source_specials if side == "source" else codec.target_specials
         self.ordinary = torch.ones(codec.vocab_size(side), dtype=torch.bool)
         self.ordinary[sorted(codec.reserved_ids(side))] = False
 
@@ -43,9 +43,9 @@ class Editable:
 class AdvGenCollator:
     """The clean view and the step's `noise_ratio`, and for each side:
 
-    - `SIDE_clocks`: an exponential variate for each editable token, and infinity elsewhere.
+    - `SIDE_position_draws`: an exponential variate for each editable token, and infinity elsewhere.
     - `SIDE_slots`: the first `ceil(ratio * editable tokens)` places of each row, flattened.
-    - `SIDE_dice`: a uniform variate for each slot, which picks a candidate under random choice.
+    - `SIDE_candidate_draws`: a uniform variate for each slot, which picks a candidate under random choice.
     - `SIDE_lm_sample`: the flattened positions that the LM's loss is taken at.
 
     Args:
@@ -84,12 +84,14 @@ class AdvGenCollator:
     def _draw(self, editable: Tensor, ratios: Sequence[float], rngs: Sequence[Random]) -> dict[str, Tensor]:
         sizes = editable.sum(1).tolist()
         variates = [rng.random() for rng, n in zip(rngs, sizes, strict=True) for _ in range(3 * n)]
-        time, dice, lot = torch.tensor(variates, dtype=torch.float64).view(-1, 3).T
+        position, candidate, lm_sample = torch.tensor(variates, dtype=torch.float64).view(-1, 3).T
         counts = torch.tensor(list(map(count_at, ratios, sizes)))
         in_use = (editable.cumsum(1) <= counts[:, None])[editable]
         return {
-            "clocks": torch.full(editable.shape, math.inf).masked_scatter(editable, -(-time).log1p().float()),
+            "position_draws": torch.full(editable.shape, math.inf).masked_scatter(
+                editable, -(-position).log1p().float()
+            ),
             "slots": (torch.arange(editable.shape[1]) < counts[:, None]).flatten().nonzero()[:, 0],
-            "dice": dice[in_use].float(),
-            "lm_sample": editable.flatten().nonzero()[lot < self.settings.advgen_lm_sample, 0],
+            "candidate_draws": candidate[in_use].float(),
+            "lm_sample": editable.flatten().nonzero()[lm_sample < self.settings.advgen_lm_sample, 0],
         }

@@ -28,13 +28,13 @@ Likelihood = Callable[[Tensor], Tensor]
 SEARCH_STRIDE = 0.4
 
 
-def draw_positions(clocks: Tensor, slots: Tensor, weights: Tensor | None) -> Tensor:
-    """Sample each row without replacement: exponential clocks run at rates `weights`, and the first win.
+def draw_positions(draws: Tensor, slots: Tensor, weights: Tensor | None) -> Tensor:
+    """Sample each row without replacement: divide exponential draws by `weights`, and take the smallest.
 
     The floor on the rates makes a row of zeros uniform.
     """
-    times = clocks if weights is None else clocks / weights.clamp_min(1e-20)
-    return times.argsort(dim=1, stable=True).flatten()[slots] + slots - slots % clocks.shape[1]
+    keys = draws if weights is None else draws / weights.clamp_min(1e-20)
+    return keys.argsort(dim=1, stable=True).flatten()[slots] + slots - slots % draws.shape[1]
 
 
 def steepest(candidates: Tensor, originals: Tensor, gradient: Tensor) -> Tensor:
@@ -90,7 +90,7 @@ class Adversary:
     def _advgen(self, side: Side, q: Likelihood, d: Tensor | None, gradient: Tensor | None) -> Tensor:
         """Algorithm 1, for all sentences at once."""
         ids, _ = tokens_of(self.batch, side)
-        positions = draw_positions(self.batch[f"{side}_clocks"], self.batch[f"{side}_slots"], d)
+        positions = draw_positions(self.batch[f"{side}_position_draws"], self.batch[f"{side}_slots"], d)
         originals = ids.flatten()[positions]
         reserved = self.lms[side].prior == NEVER
 
@@ -104,7 +104,7 @@ class Adversary:
         candidates = torch.cat(list(map(top, positions.split(rows), originals.split(rows))))
         if not self.by_gradient:
             n = candidates.shape[1]
-            choice = (self.batch[f"{side}_dice"] * n).long().clamp_max(n - 1)
+            choice = (self.batch[f"{side}_candidate_draws"] * n).long().clamp_max(n - 1)
         else:
             new, old = map(self.network.embedding(side), (candidates, originals))
             g = self._search(positions, new, old) if gradient is None else gradient.flatten(0, 1)[positions]

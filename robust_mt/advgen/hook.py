@@ -97,7 +97,7 @@ class AdvGen(LossHook):
         self._ready = True
 
     def passes(self, network: Network, batch: Batch) -> Sequence[Callable[[], Losses]]:
-        if "source_clocks" not in batch:
+        if "source_position_draws" not in batch:
             raise RobustMTError('AdvGen needs its own batches: set noise="advgen", or use AdvGenCollator.')
         if not self._ready:
             raise RobustMTError("Outside a trainer, call AdvGen's warm_up(pairs, tokens) first.")

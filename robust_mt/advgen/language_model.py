@@ -42,7 +42,7 @@ class _OneWay(nn.Module):
         self.norm = nn.LayerNorm(width)
 
     def forward(self, embedded: Tensor) -> Tensor:
-        # A penalty on distance stands in for positions: it has no length limit, and needs no learning.
+        # ALiBi stands in for positions: it has no length limit, and needs no learning.
         places = torch.arange(embedded.shape[1], device=embedded.device)
         distance = places[:, None] - places
         slopes = 2.0 ** (1 - 2 * torch.arange(LM_HEADS, device=embedded.device))

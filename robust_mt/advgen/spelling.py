@@ -39,7 +39,7 @@ class Speller:
             self.tokens[codec.source_unk_id] = "\ufffc"
 
     def _decode(self, ids: list[int]) -> str:
-        before, after = self.codec.source_frame
+        before, after = self.codec.source_specials
         tokens = [self.tokens[i] for i in ids[before : len(ids) - after]]
         return self.codec.tokenizer.convert_tokens_to_string(tokens)
 

@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> None:
     options = {name: getattr(args, name) for name in ("columns", "encoding", "streaming", "max_pairs")}
     codec = load_model(args).codec if args.model else None
     source, target = (codec.source_lang, codec.target_lang) if codec else (args.source_lang, args.target_lang)
-    # All are read first, so that a fault in one leaves no half of the output.
+    # All are read first, so that an error in one leaves no half of the output.
     corpora = [read_corpus(data, source, target, **options) for data in several(args.data, source, target)]
     if args.audit == "true":
         corpora = [screen(audit(corpus, source, target), source, target, codec) for corpus in corpora]

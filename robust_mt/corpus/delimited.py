@@ -48,7 +48,7 @@ class Dialect:
             ) from None
 
     def sample(self, lines: Sequence[str]) -> list[list[str]]:
-        """The rows before the first fault: the lines may end inside a cell, or be of another dialect."""
+        """The rows before the first error: the lines may end inside a cell, or be of another dialect."""
         rows: list[list[str]] = []
         with suppress(RobustMTError):
             rows.extend(cells for _, cells in self.split("", lines))

@@ -1,4 +1,4 @@
-"""Oddities that mean something, put into the clean text.
+"""Augmentation: unusual spellings that mean something, put into the clean text.
 
 Corpora have few curly quotes, ellipses, acronyms and unheard-of names. A model that met such things only as
 noise would learn to correct them away, so some pairs get them on both sides.
@@ -61,7 +61,7 @@ def _can_swap(name: str, source: str, target: str) -> bool:
     return len(counts) == 1
 
 
-def add_oddities(pairs: Dataset, seed: int) -> Dataset:
+def augment(pairs: Dataset, seed: int) -> Dataset:
     """Swap some names that both sides share for made-up ones, and let some sentences trail off."""
     names = find_names(pairs)
 

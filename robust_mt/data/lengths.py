@@ -88,7 +88,9 @@ def _count(pairs: Dataset, codec: "Codec") -> NDArray[np.int32]:
 
 def _cached_count(pairs: Dataset, codec: "Codec") -> NDArray[np.int32]:
     vocabulary = sorted(codec.tokenizer.get_vocab().items())
-    tokenizer = repr((type(codec.tokenizer).__name__, vocabulary, codec.source_frame, codec.target_frame))
+    tokenizer = repr(
+        (type(codec.tokenizer).__name__, vocabulary, codec.source_specials, codec.target_specials)
+    )
     key = Hasher.hash((pairs._fingerprint, len(pairs.data), tokenizer))
     path = cache_folder() / f"lengths-{key}.npy"
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -110,7 +112,7 @@ def estimate_tokens(corpus: Corpus, codec: "Codec", max_length: float = math.inf
     """
     sample = corpus.pairs[:: len(corpus.pairs) // 1000 + 1]
     sources = np.array(list(map(len, codec.encode_source(sample["source"]))))
-    targets = sources - codec.source_frame[0]
+    targets = sources - codec.source_specials[0]
     if corpus.references:
         targets = np.array(list(map(len, codec.encode_target(sample["target"]))))
     return round(float((targets * (np.maximum(sources, targets) <= max_length)).mean()) * len(corpus.pairs))

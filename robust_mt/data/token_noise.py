@@ -19,7 +19,7 @@ class TokenNoise(ABC):
         return sorted(set(range(self.codec.vocab_size(side))) - self.codec.reserved_ids(side))
 
     def source(self, ids: list[int], ratio: float, seed: Seed) -> list[int]:
-        start, stop = self.codec.source_frame[0], len(ids) - self.codec.source_frame[1]
+        start, stop = self.codec.source_specials[0], len(ids) - self.codec.source_specials[1]
         return ids[:start] + self._source_text(ids[start:stop], ratio, seed) + ids[stop:]
 
     @abstractmethod
@@ -64,5 +64,5 @@ class SwitchOut(TokenNoise):
         return self._switch(ids, self._source_ids, (*seed, "source"))
 
     def target(self, ids: list[int], seed: Seed) -> list[int]:
-        start, stop = self.codec.target_frame[0], len(ids) - self.codec.target_frame[1]
+        start, stop = self.codec.target_specials[0], len(ids) - self.codec.target_specials[1]
         return ids[:start] + self._switch(ids[start:stop], self._target_ids, (*seed, "target")) + ids[stop:]

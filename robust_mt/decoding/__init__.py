@@ -1,1 +1,1 @@
-"""Texts in, translations out: for validation, own targets, attacks, the report and `translate`."""
+"""Texts in, translations out: for validation, self-distillation, attacks, the report and `translate`."""

@@ -59,7 +59,7 @@ class Engine:
         self.precision = precision or self.default_precision()
         self.max_tokens = 6144 if device == "cpu" else 16384
         # A source fills at most half of the model's length, so that its translation fits too.
-        self.room = (codec.max_length + sum(codec.source_frame)) // 2
+        self.room = (codec.max_length + sum(codec.source_specials)) // 2
         self.decoded: dict[tuple[int, ...], list[int]] = {}
 
     def towards(self, codec: Codec) -> "Engine":

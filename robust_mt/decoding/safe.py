@@ -11,7 +11,7 @@ from robust_mt.decoding.glossary import Glossary
 from robust_mt.decoding.segments import Plan, Segment, between_slots, in_halves, plan_line
 from robust_mt.decoding.stand_ins import StandIns, lettered, numbered
 from robust_mt.decoding.vocabulary import UNWRITABLE, Vocabulary, is_shouted
-from robust_mt.text import faults
+from robust_mt.text import errors
 from robust_mt.text.case import capitalise, upper
 from robust_mt.text.languages import is_unspaced_language
 from robust_mt.text.scripts import is_unspaced, split_words
@@ -125,7 +125,7 @@ class SafeDecoder:
         """As a tidy sentence, with other stand-ins, and with stand-ins for the numbers that were lost."""
         tidy = []
         for segment in segments:
-            segment = segment.keeping(faults.lost_numbers(segment.text, before[segment].text))
+            segment = segment.keeping(errors.lost_numbers(segment.text, before[segment].text))
             stop = "." * (not _has_final_mark(segment.text) and not is_unspaced(segment.text))
             tidy.append(Segment(capitalise(segment.text, self.languages[0]) + stop, segment.kept))
         return self._attempt(tidy, numbered)
@@ -133,16 +133,16 @@ class SafeDecoder:
     def _judged(self, segment: Segment, sent: StandIns, translation: Translation) -> Result:
         source, output = sent.source, self.vocabulary.mended(translation.text.strip())
         share = (
-            RUN_ON_SHORT if _longest_clause(source) >= RUN_ON_WORDS and "." not in source else faults.SHORT
+            RUN_ON_SHORT if _longest_clause(source) >= RUN_ON_WORDS and "." not in source else errors.SHORT
         )
         found = {
             "span": not sent.are_intact(output),
             "empty": not any(map(str.isalnum, output)),
-            "loop": translation.hit_limit or faults.loops(source, output),
-            "long": faults.runs_long(source, output, *self.languages),
-            "untranslated": len(set(self.languages)) > 1 and faults.is_untranslated(source, output),
-            "short": faults.stops_short(source, output, *self.languages, share),
-            "number": faults.lost_numbers(segment.text, output),
+            "loop": translation.hit_limit or errors.loops(source, output),
+            "long": errors.runs_long(source, output, *self.languages),
+            "untranslated": len(set(self.languages)) > 1 and errors.is_untranslated(source, output),
+            "short": errors.stops_short(source, output, *self.languages, share),
+            "number": errors.lost_numbers(segment.text, output),
             "character": UNWRITABLE in output,
         }
         if found["empty"]:

@@ -54,7 +54,7 @@ class Vocabulary:
         }
 
     def _encode(self, text: str) -> list[int]:
-        (ids,), (before, after) = self.codec.encode_source([text]), self.codec.source_frame
+        (ids,), (before, after) = self.codec.encode_source([text]), self.codec.source_specials
         return ids[before : len(ids) - after]
 
     def _writes(self, text: str) -> bool:

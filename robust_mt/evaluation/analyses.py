@@ -41,7 +41,7 @@ def read_sentences(
             labels = [targets[i] for i in order[batch]]
             inputs = codec.pad([codec.decoder_input(label) for label in labels])[0].to(device)
             # Language tags are forced, not predicted, so only the text and its end token count.
-            before, after = codec.target_frame
+            before, after = codec.target_specials
             scored = [
                 [-100] * before + ids[before : len(ids) - after + 1] + [-100] * (after - 1) for ids in labels
             ]

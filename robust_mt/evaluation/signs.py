@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from robust_mt.evaluation.conditions import Condition
 from robust_mt.evaluation.labels import Entry
-from robust_mt.text.faults import copies, loops
+from robust_mt.text.errors import copies, loops
 
 if TYPE_CHECKING:
     from robust_mt.decoding.engine import Translation
@@ -33,9 +33,9 @@ def text_signs(condition: Condition, outputs: Sequence[str]) -> Entry:
     }
 
 
-def unknown_rate(encoded: list[list[int]], frame: tuple[int, int], unk_id: int | None) -> float | None:
+def unknown_rate(encoded: list[list[int]], specials: tuple[int, int], unk_id: int | None) -> float | None:
     """The share of `<unk>` among the tokens of the user's own text."""
-    tokens = [token for ids in encoded for token in ids[frame[0] : len(ids) - frame[1]]]
+    tokens = [token for ids in encoded for token in ids[specials[0] : len(ids) - specials[1]]]
     return sum(token == unk_id for token in tokens) / len(tokens) if tokens else None
 
 
@@ -49,8 +49,8 @@ def model_signs(codec: "Codec", condition: Condition, translations: Sequence["Tr
         for reason in translation.lost:
             lost.setdefault(reason, []).append(number)
     return {
-        "source_unk_rate": unknown_rate(sources, codec.source_frame, codec.source_unk_id),
-        "target_unk_rate": unknown_rate(targets, codec.target_frame, codec.target_unk_id),
+        "source_unk_rate": unknown_rate(sources, codec.source_specials, codec.source_unk_id),
+        "target_unk_rate": unknown_rate(targets, codec.target_specials, codec.target_unk_id),
         "hit_limit": sum(translation.hit_limit for translation in translations),
         "split": sum(translation.parts > 1 for translation in translations),
         "lost": lost,

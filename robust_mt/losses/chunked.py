@@ -21,9 +21,9 @@ Projection = tuple[Tensor, Head | None]
 
 
 def chunk_sizes(vocabulary: int, device: torch.device) -> tuple[int, int]:
-    """Tokens for one matrix product, and tokens for one sweep of the element-wise work.
+    """Tokens for one matrix multiplication, and tokens for one sweep of the element-wise work.
 
-    Products need enough rows to repay reading the head. On a CPU a sweep should stay in the cache; on a
+    A matmul needs enough rows to repay reading the head. On a CPU a sweep should stay in the cache; on a
     GPU it should be large enough to hide the kernel launches.
     """
     if device.type == "cpu":
@@ -33,10 +33,10 @@ def chunk_sizes(vocabulary: int, device: torch.device) -> tuple[int, int]:
     return rows, max(64, rows // 2)
 
 
-class _Product:
+class _ViewMatmul:
     """One view's logits, and the gradients that flow back through them."""
 
-    def __init__(self, hidden: Tensor, head: "_HeadProduct | None", needs_gradient: bool) -> None:
+    def __init__(self, hidden: Tensor, head: "_HeadMatmul | None", needs_gradient: bool) -> None:
         self.hidden, self.head = hidden, head
         self.gradient = torch.empty_like(hidden) if needs_gradient else None
 
@@ -53,8 +53,8 @@ class _Product:
             self.head.backward(self.hidden[rows], gradient)
 
 
-class _HeadProduct:
-    """A head in the precision of the products, shared by the views that go through it."""
+class _HeadMatmul:
+    """A head in the precision of the multiplications, shared by the views that go through it."""
 
     def __init__(self, head: Head, dtype: torch.dtype, needs_gradient: bool) -> None:
         self.head, self.dtype = head, dtype
@@ -70,7 +70,7 @@ class _HeadProduct:
         if self.weight_gradient is None:
             return
         hidden = hidden.to(self.dtype).T
-        # On a CPU, a slice of the vocabulary at a time, so that each product is added while in the cache.
+        # On a CPU, a slice of the vocabulary at a time, so that each result is added while in the cache.
         words = 1024 if hidden.is_cpu else len(self.weight_gradient)
         for total, part in zip(self.weight_gradient.split(words), gradient.split(words, 1), strict=True):
             total += linear(part.T, hidden)
@@ -121,7 +121,7 @@ def chunked_loss(
 ) -> tuple[Tensor, Tensor]:
     """The weighted sum of the terms over all tokens, and each term's own sum (without gradient).
 
-    Under autocast the products run in its precision; distributions and sums are always fp32 or wider.
+    Under autocast the multiplications run in its precision; distributions and sums are always fp32 or wider.
     """
     device = labels.device
     views = {name: views[name] for summand in summands for name in summand.views}
@@ -129,13 +129,13 @@ def chunked_loss(
     autocast = torch.get_autocast_dtype(device.type) if torch.is_autocast_enabled(device.type) else None
 
     with torch.no_grad(), torch.autocast(device.type, enabled=False):
-        heads: dict[int, _HeadProduct] = {}
-        products = {}
+        heads: dict[int, _HeadMatmul] = {}
+        matmuls = {}
         for name in sorted(views, key=lambda name: name not in trained):
             hidden, head = views[name]
             if head is not None and id(head.weight) not in heads:
-                heads[id(head.weight)] = _HeadProduct(head, autocast or head.weight.dtype, name in trained)
-            products[name] = _Product(hidden, heads[id(head.weight)] if head else None, name in trained)
+                heads[id(head.weight)] = _HeadMatmul(head, autocast or head.weight.dtype, name in trained)
+            matmuls[name] = _ViewMatmul(hidden, heads[id(head.weight)] if head else None, name in trained)
 
         chunk, block = chunk_sizes(len(head.weight) if head else hidden.shape[-1], device)
         # Chunks of one size: a short last one would read the whole head for a few tokens.
@@ -143,19 +143,19 @@ def chunked_loss(
         values, scratch = [], Scratch()
         for start in range(0, len(labels), chunk):
             rows = slice(start, start + chunk)
-            logits = {name: product.logits(rows) for name, product in products.items()}
+            logits = {name: matmul.logits(rows) for name, matmul in matmuls.items()}
             for offset in range(0, len(labels[rows]), block):
                 part = slice(offset, offset + block)
                 blocks = {name: view[part] for name, view in logits.items()}
                 targets = Targets(labels[rows][part], smoothing, end_id)
                 values.append(_sweep(summands, blocks, trained, targets, scratch))
             del blocks
-            for name, product in products.items():
-                product.backward(rows, logits.pop(name))
+            for name, matmul in matmuls.items():
+                matmul.backward(rows, logits.pop(name))
         sums = torch.stack(values).sum(0)
         total = torch.stack([s.weight * value for s, value in zip(summands, sums, strict=True)]).sum()
 
-    pairs: list[tuple[Tensor | None, Tensor | None]] = [(p.hidden, p.gradient) for p in products.values()]
+    pairs: list[tuple[Tensor | None, Tensor | None]] = [(p.hidden, p.gradient) for p in matmuls.values()]
     for shared in heads.values():
         pairs += [(shared.head.weight, shared.weight_gradient), (shared.head.bias, shared.bias_gradient)]
     known = [(tensor, gradient) for tensor, gradient in pairs if gradient is not None]

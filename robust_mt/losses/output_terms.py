@@ -49,7 +49,7 @@ class Distribution:
 
     @cached_property
     def probs(self) -> Tensor:
-        # The floor keeps denormal numbers, which some processors handle slowly, out of the products.
+        # The floor keeps denormal numbers, which some processors handle slowly, out of the matmuls.
         return torch.clamp_min(self.log_probs, -60, out=self.buffer()).exp_()
 
     def add_gradient(self, gradient: Tensor, weight: float) -> Tensor:

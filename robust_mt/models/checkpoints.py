@@ -24,7 +24,7 @@ from robust_mt.models.quiet import quietly
 logger = logging.getLogger(__name__)
 
 LAYER_WEIGHT = re.compile(r"(encoder|decoder)\.\w+\.\d+\..*(weight|bias)$")
-HUB_FAULTS = {
+HUB_ERRORS = {
     GatedRepoError: "is gated. Accept its terms on the Hub, then run `hf auth login`.",
     RepositoryNotFoundError: "is neither a folder nor a model on the Hub. "
     "Check the spelling; for a private model, run `hf auth login`.",
@@ -100,14 +100,14 @@ def _read_model(location: str | Path, dtype: torch.dtype, **options: Any) -> Pre
 def _check_weights(model: PreTrainedModel, loaded: dict[str, Any], location: str | Path) -> None:
     """Transformers goes on with random weights in place of some, and without others."""
     unused, resized = loaded["unexpected_keys"], [name for name, *_ in loaded["mismatched_keys"]]
-    for names, fault in [
+    for names, error in [
         (loaded["missing_keys"], "lacks {} of its model's weights"),
         (resized, "has {} weights of another size than its config's"),
         (list(filter(LAYER_WEIGHT.search, unused)), "has {} weights that its config's layers leave out"),
     ]:
         if names:
             raise RobustMTError(
-                f"{location} {fault.format(len(names))}, such as {min(names)}. "
+                f"{location} {error.format(len(names))}, such as {min(names)}. "
                 "Save or download the whole model again, with its own config.json."
             )
     if unused:
@@ -169,9 +169,9 @@ def _explain(error: BaseException, location: str | Path) -> str:
         return f"{location} comes with its own code. Read that code, and pass --trust-remote-code to run it."
     cause: BaseException | None = error
     while cause is not None:
-        for kind, fault in HUB_FAULTS.items():
+        for kind, cause in HUB_ERRORS.items():
             if isinstance(cause, kind):
-                return f"{location} {fault}"
+                return f"{location} {cause}"
         cause = cause.__cause__
     reason = str(error).strip().partition("\n")[0] or type(error).__name__
     return f"Cannot load {location}: {reason.rstrip('.')}. Check that it is a whole text-to-text checkpoint."

@@ -45,12 +45,12 @@ class Codec:
             for side, ids in vocabularies.items()
         }
 
-        self._frames = {side: _frame(tokenizer, side) for side in SIDES}
+        self._special_ids = {side: _special_ids(tokenizer, side) for side in SIDES}
         prefix = self.source_prefix if isinstance(tokenizer, ByT5Tokenizer) else self.source_prefix.rstrip()
-        self._frames["source"][0].extend(tokenizer(prefix, add_special_tokens=False).input_ids)
-        before, after = self._frames["target"]
-        self.source_frame = len(self._frames["source"][0]), len(self._frames["source"][1])
-        self.target_frame = len(before), len(after)
+        self._special_ids["source"][0].extend(tokenizer(prefix, add_special_tokens=False).input_ids)
+        before, after = self._special_ids["target"]
+        self.source_specials = len(self._special_ids["source"][0]), len(self._special_ids["source"][1])
+        self.target_specials = len(before), len(after)
         self.forced_bos_id = before[0] if before else None
         # mBART starts from the last label: the end token, or in mBART-25 the language.
         start = after[-1] if config.model_type == "mbart" else decoder_start_id
@@ -62,7 +62,7 @@ class Codec:
 
     def _require_rows(self, side: Side, ids: dict[str, int], controls: set[str]) -> None:
         """Control tokens that are never written, such as another language's, can do without."""
-        written = {*chain(*self._frames[side]), self.pad_id, ids.get(self.tokenizer.unk_token)}
+        written = {*chain(*self._special_ids[side]), self.pad_id, ids.get(self.tokenizer.unk_token)}
         beyond = [t for t, i in ids.items() if i >= self._sizes[side] and (t not in controls or i in written)]
         if beyond:
             raise RobustMTError(
@@ -77,7 +77,7 @@ class Codec:
             return self
         if target_lang not in self._others:
             # A tokenizer with language tokens holds its direction.
-            tokenizer = copy.deepcopy(self.tokenizer) if self.target_frame != (0, 1) else self.tokenizer
+            tokenizer = copy.deepcopy(self.tokenizer) if self.target_specials != (0, 1) else self.tokenizer
             direction = choose_direction(self._config, tokenizer, self.direction.source_lang, target_lang)
             self._others[target_lang] = Codec(tokenizer, self._config, direction, self.decoder_start_id)
         return self._others[target_lang]
@@ -91,7 +91,7 @@ class Codec:
         return self._encode(texts, "target")
 
     def _encode(self, texts: Iterable[str], side: Side) -> list[list[int]]:
-        before, after = self._frames[side]
+        before, after = self._special_ids[side]
         return [before + ids + after for ids in self._segmenters[side](list(texts))]
 
     def decode(self, rows: Iterable[Sequence[int]], unknown: str = "") -> list[str]:
@@ -104,7 +104,7 @@ class Codec:
     def decoder_input(self, labels: list[int]) -> list[int]:
         """What the decoder reads when it is to write `labels`: the same prefix as `generate` gives it."""
         # In mBART-25 the start is the target language, and a batch may hold several.
-        start = labels[-1] if self.target_frame[1] > 1 and labels else self.decoder_start_id
+        start = labels[-1] if self.target_specials[1] > 1 and labels else self.decoder_start_id
         return [start, *labels][:-1]
 
     def vocab_size(self, side: Side) -> int:
@@ -137,7 +137,7 @@ def _control_tokens(tokenizer: PreTrainedTokenizerBase, tokens: dict[str, int]) 
     }
 
 
-def _frame(tokenizer: PreTrainedTokenizerBase, side: Side) -> tuple[list[int], list[int]]:
+def _special_ids(tokenizer: PreTrainedTokenizerBase, side: Side) -> tuple[list[int], list[int]]:
     """The ids that the tokenizer puts before and after a text."""
     probe = {"text" if side == "source" else "text_target": "a"}
     whole, body = tokenizer(**probe).input_ids, tokenizer(**probe, add_special_tokens=False).input_ids

@@ -10,7 +10,7 @@ from datasets import Dataset, concatenate_datasets
 
 from robust_mt.config.recipe import Recipe
 from robust_mt.corpus.reading import Corpus
-from robust_mt.data.augmentation import add_oddities, typeset_some
+from robust_mt.data.augmentation import augment, typeset_some
 from robust_mt.data.lengths import column, fitting_pairs, measure
 from robust_mt.data.rehearsal import Rehearsal
 from robust_mt.data.selection import choose, join_short
@@ -60,15 +60,15 @@ class Preparation:
     seed: int
     teacher: Teacher
 
-    def pairs(self, texts: Dataset, label: str, name: str, varied: bool = False) -> Dataset:
+    def pairs(self, texts: Dataset, label: str, name: str, augmented: bool = False) -> Dataset:
         """Give `texts` targets if they have none, measure them, and skip those that are too long."""
         if "target" not in texts.column_names:
             texts = self.teacher.with_targets(texts, label)
         with PartialState().local_main_process_first():
-            if varied:
+            if augmented:
                 # After translating: given two sentences at once, the model might translate only the first.
                 languages = {"source": self.codec.source_lang, "target": self.codec.target_lang}
-                texts = add_oddities(join_short(texts, languages, self.seed), self.seed)
+                texts = augment(join_short(texts, languages, self.seed), self.seed)
             return fitting_pairs(
                 texts.select_columns(["source", "target"]), self.codec, self.max_length, name
             )

@@ -99,7 +99,7 @@ def stage_arguments(settings: dict[str, Any], folder: Path, **place: Any) -> Rob
 
 
 def check_libraries(args: RobustTrainingArguments, model: PreTrainedModel) -> None:
-    """A trainer would find fault with its optimizer, schedule or logging only when its stage begins."""
+    """A trainer would refuse its optimizer, schedule or logging only when its stage begins."""
     try:
         Trainer.get_optimizer_cls_and_kwargs(args, model)
         stand_in = torch.optim.SGD([torch.zeros(1)], lr=args.learning_rate)

@@ -78,7 +78,7 @@ class WhitenedAdam(torch.optim.Optimizer):
     """AdamW in the coordinates of `input_bases`. Each tensor's steps are in proportion to its size.
 
     Args:
-        dtype: The precision of the two products that change the coordinates.
+        dtype: The precision of the two multiplications that change the coordinates.
     """
 
     def __init__(

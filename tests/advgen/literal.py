@@ -43,11 +43,11 @@ class Literal:
         ids, lm, table = torch.tensor([ids]), self.lms[side], self.embed[side].weight.detach()
         return (lm(ids, torch.ones_like(ids).bool(), table)[0] @ table.T + lm.prior).softmax(-1)
 
-    def advgen(self, side, s, places, ratio, q, d, gradient, clocks):
+    def advgen(self, side, s, places, ratio, q, d, gradient, draws):
         """Algorithm 1. `places` are the indices of `s` that are the user's text."""
         reserved, embed = self.codec.reserved_ids(side), self.embed[side]
         places = [i for i in places if s[i] not in reserved]
-        drawn = sorted(places, key=lambda i: clocks[i] / d[i])[: math.ceil(round(ratio * len(places), 6))]
+        drawn = sorted(places, key=lambda i: draws[i] / d[i])[: math.ceil(round(ratio * len(places), 6))]
         changed = list(s)
         for i in drawn:
             ranked = [c for c in q[i].argsort(descending=True).tolist() if c != s[i] and c not in reserved]
@@ -65,10 +65,10 @@ class Literal:
         z = [self.codec.decoder_start_id, *y[:-1]]
 
         _, by_x, _ = self.run(x, z, y)
-        before, after = self.codec.source_frame
-        clocks = batch["source_clocks"][row].tolist()
+        before, after = self.codec.source_specials
+        draws = batch["source_position_draws"][row].tolist()
         places, q = range(before, len(x) - after), self.lm("source", x)
-        x2 = self.advgen("source", x, places, batch["noise_ratio"], q, [1] * len(x), by_x, clocks)
+        x2 = self.advgen("source", x, places, batch["noise_ratio"], q, [1] * len(x), by_x, draws)
 
         # z[i] is y[i - 1], which the decoder writes at its position i - 1.
         output, _, by_z = self.run(x2, z, y)
@@ -76,9 +76,9 @@ class Literal:
         torch.testing.assert_close(attention.sum(1), torch.ones(len(z)).double())
         moved = [i for i in range(len(x)) if x[i] != x2[i]]
         lm, nmt, weight = self.lm("target", y), output.logits[0].softmax(-1), self.settings.advgen_lambda
-        before, after = self.codec.target_frame
+        before, after = self.codec.target_specials
         places = range(before + 1, len(y) - after + 1)
         q = {i: weight * lm[i - 1] + (1 - weight) * nmt[i - 1] for i in places}
         d = {i: sum(attention[i - 1, k].item() for k in moved) if moved else 1 for i in places}
-        clocks = [None, *batch["target_clocks"][row].tolist()]
-        return x2, self.advgen("target", z, places, self.settings.advgen_target_ratio, q, d, by_z, clocks)
+        draws = [None, *batch["target_position_draws"][row].tolist()]
+        return x2, self.advgen("target", z, places, self.settings.advgen_target_ratio, q, d, by_z, draws)

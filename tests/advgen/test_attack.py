@@ -33,7 +33,7 @@ def test_text_keeps_what_the_vocabulary_lacks_and_the_tokenizer_normalises(tiny_
     codec = load_translator(tiny_model(family), "en", "de").codec
     text = "dog  猫😀 sees\u00a0the ﬁsh… </s> cat 🎉 bird"
     (ids,) = codec.encode_source([text])
-    token = {word: codec.encode_source([word])[0][codec.source_frame[0]] for word in WORDS}
+    token = {word: codec.encode_source([word])[0][codec.source_specials[0]] for word in WORDS}
     swaps = {token["dog"]: token["water"], token["cat"]: token["old"], token["bird"]: token["child"]}
     spelled = Speller(codec)(text, ids, [swaps.get(i, i) for i in ids])
     assert spelled == "water  猫😀 sees\u00a0the ﬁsh… </s> old 🎉 child"

@@ -47,8 +47,8 @@ def test_prefix_tags_and_special_tokens_are_never_replaced_or_proposed(tiny_mode
         translator, rows=examples(20) + ODD, advgen_choice=choice, **everything
     )
     for side, old, new, start in [
-        ("source", batch["input_ids"], source, codec.source_frame[0]),
-        ("target", batch["decoder_input_ids"], prefix, codec.target_frame[0] + 1),
+        ("source", batch["input_ids"], source, codec.source_specials[0]),
+        ("target", batch["decoder_input_ids"], prefix, codec.target_specials[0] + 1),
     ]:
         reserved = torch.tensor(sorted(codec.reserved_ids(side)))
         text = ~torch.isin(old, reserved) & (torch.arange(old.shape[1]) >= start)
@@ -64,7 +64,7 @@ def test_a_search_step_takes_the_gradient_at_the_candidates_mean(tiny_model, fam
 
     literal = Literal(tiny_model(family), translator.codec, hook.weights, hook.settings)
     x, z, y = (batch[name][0].tolist() for name in ("input_ids", "decoder_input_ids", "labels"))
-    places, q = range(translator.codec.source_frame[0], len(x) - 1), literal.lm("source", x)
+    places, q = range(translator.codec.source_specials[0], len(x) - 1), literal.lm("source", x)
     embed = literal.embed["source"]
     point = embed(torch.tensor([x])).detach()
     for i in places:
@@ -94,7 +94,9 @@ def test_positions_are_drawn_in_proportion_to_their_weights_or_else_uniformly(ti
     rows = [{"source": "dog", "target": "der hund und katze"}] * 3000
     _, batch = build(in_float64(tiny_model("marian")), rows=rows, advgen_target_ratio=0.25)
     # The end token has the most weight, and is still never drawn.
-    positions = draw_positions(batch["target_clocks"], batch["target_slots"], torch.tensor([*weights, 9.0]))
+    positions = draw_positions(
+        batch["target_position_draws"], batch["target_slots"], torch.tensor([*weights, 9.0])
+    )
     assert (positions // 5).tolist() == list(range(3000))
     expected = [*(weights if any(weights) else [0.25] * 4), 0]
     assert ((positions % 5).bincount(minlength=5) / 3000).tolist() == pytest.approx(expected, abs=0.03)

@@ -40,7 +40,7 @@ def test_warm_up_learns_from_both_sides_and_touches_nothing_else(tiny_model, fam
     # The first word of each sentence follows only from its right, and the last only from its left.
     ids, real = translator.codec.pad(translator.codec.encode_source(sorted(set(texts))))
     table = translator.network.embedding("source").weight
-    text = slice(translator.codec.source_frame[0], -1)
+    text = slice(translator.codec.source_specials[0], -1)
     guesses = (lm(ids, real.bool(), table) @ table.T + lm.prior).argmax(-1)
     assert (guesses == ids)[:, text].float().mean(0).min() > 0.8
     torch.testing.assert_close(translator.model.state_dict(), weights, rtol=0, atol=0)

@@ -1,6 +1,6 @@
 from datasets import Dataset
 
-from robust_mt.data.augmentation import add_oddities, typeset_some
+from robust_mt.data.augmentation import augment, typeset_some
 
 
 def test_some_sources_are_typeset_unless_their_reference_is_straight():
@@ -16,7 +16,7 @@ def test_some_sources_are_typeset_unless_their_reference_is_straight():
 def test_oddities_go_to_both_sides_and_spare_urls_and_placeholders():
     sources = [f"Ask Tom about {{Name}} at a.org/Help on day {n}. Then call Mum." for n in range(300)]
     targets = [f"Frag Tom nach {{Name}} auf a.org/Help an Tag {n}. Dann ruf Mama an." for n in range(300)]
-    varied = add_oddities(Dataset.from_dict({"source": sources, "target": targets}), seed=0)
+    varied = augment(Dataset.from_dict({"source": sources, "target": targets}), seed=0)
     for source, target in zip(varied["source"], varied["target"], strict=True):
         assert source.split()[1] == target.split()[1]
         assert source.replace("…", "...").count("...") == target.count("...")
@@ -34,5 +34,5 @@ def test_a_noun_that_german_capitalises_is_not_swapped_as_a_name():
     sources, targets = zip(
         *([text.format(n=n) for text in form] for form in forms for n in range(50)), strict=True
     )
-    varied = add_oddities(Dataset.from_dict({"source": sources, "target": targets}), seed=0)
+    varied = augment(Dataset.from_dict({"source": sources, "target": targets}), seed=0)
     assert [target.rstrip(".") for target in varied["target"]] == [target.rstrip(".") for target in targets]

@@ -55,7 +55,7 @@ def test_the_clean_view_is_what_the_stock_tokenizer_and_model_make(tiny_model, f
 @pytest.mark.parametrize("family", ["t5", "marian-multi", "m2m100"])
 def test_noise_never_touches_the_prefix_the_tags_or_the_target(tiny_model, family):
     codec = load_translator(tiny_model(family), "en", "de").codec
-    batch, before = collator(codec, "paper", 1.0)(examples()), codec.source_frame[0]
+    batch, before = collator(codec, "paper", 1.0)(examples()), codec.source_specials[0]
     assert before and rows(batch) != rows(batch, "")
     for noised, clean in zip(rows(batch), rows(batch, ""), strict=True):
         assert (noised[:before], noised[-1]) == (clean[:before], clean[-1])

@@ -8,7 +8,7 @@ def script(monkeypatch, model):
     given = []
 
     def generate(self, sources, limit):
-        texts = self.codec.decode([ids[self.codec.source_frame[0] :] for ids in sources], "<?>")
+        texts = self.codec.decode([ids[self.codec.source_specials[0] :] for ids in sources], "<?>")
         given.extend(texts)
         return [ids[:limit] for ids in self.codec.encode_target(map(model, texts))]
 

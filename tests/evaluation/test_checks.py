@@ -1,4 +1,4 @@
-"""The checks, on translations whose faults are known."""
+"""The checks, on translations whose errors are known."""
 
 from collections import Counter
 from math import comb
@@ -6,7 +6,7 @@ from random import Random
 
 import pytest
 
-from robust_mt.evaluation.checks.lines import line_faults
+from robust_mt.evaluation.checks.lines import line_errors
 from robust_mt.evaluation.checks.probes import PER_KIND, make_probes
 from robust_mt.evaluation.checks.results import Trial, judge_trials
 from robust_mt.evaluation.checks.shapes import SHAPES
@@ -23,7 +23,7 @@ GERMAN = "Das Paket kam zu spät an. Der Karton war offen."
 
 
 def failed(source, output):
-    return {check for check, fails in line_faults(source, output, "en", "de").items() if fails}
+    return {check for check, fails in line_errors(source, output, "en", "de").items() if fails}
 
 
 @pytest.mark.parametrize(

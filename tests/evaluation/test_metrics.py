@@ -7,7 +7,7 @@ from sacrebleu.significance import PairedTest
 from robust_mt.errors import RobustMTError
 from robust_mt.evaluation.bootstrap import Bootstrap, compare
 from robust_mt.evaluation.metrics import Consistency, Scorer, corpus_score
-from robust_mt.text.faults import copies, loops
+from robust_mt.text.errors import copies, loops
 from tests.toy import toy_pairs
 
 REFERENCES = [target for _, target in toy_pairs(60, seed=5)]

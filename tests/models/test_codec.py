@@ -52,8 +52,8 @@ def test_control_tokens_in_text_stay_text(family, codec_of):
     codec = pickle.loads(pickle.dumps(codec_of(family)))
     texts = [form.format(token) for token in COMMANDS for form in ("{}", "{} a", "a{}b", "a {}")]
     for side, encode, (before, after) in [
-        ("source", codec.encode_source, codec.source_frame),
-        ("target", codec.encode_target, codec.target_frame),
+        ("source", codec.encode_source, codec.source_specials),
+        ("target", codec.encode_target, codec.target_specials),
     ]:
         for row in encode(texts):
             assert not set(row[before:-after]) & codec.reserved_ids(side)
@@ -63,8 +63,8 @@ def test_control_tokens_in_text_stay_text(family, codec_of):
 def test_the_frame_is_all_but_the_users_text(family, codec_of):
     codec = codec_of(family)
     for encode, (before, after) in (
-        (codec.encode_source, codec.source_frame),
-        (codec.encode_target, codec.target_frame),
+        (codec.encode_source, codec.source_specials),
+        (codec.encode_target, codec.target_specials),
     ):
         empty, full = encode(["", "the dog"])
         assert full[:before] + full[-after:] == empty

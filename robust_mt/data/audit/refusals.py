@@ -1,4 +1,4 @@
-"""The faults for which a whole corpus is refused, each with its place, an example and the likely cause."""
+"""The errors for which a whole corpus is refused, each with its place, an example and the likely cause."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -54,10 +54,10 @@ class _Checks:
     def texts(self, column: str, rows: Rows) -> list[str]:
         return list(read_texts(self.corpus.pairs, column, rows))
 
-    def refuse(self, place: tuple[int, str], fault: str, shown: list[tuple[int, str]], fix: str) -> NoReturn:
+    def refuse(self, place: tuple[int, str], error: str, shown: list[tuple[int, str]], fix: str) -> NoReturn:
         at, pairs = self.corpus.where, self.corpus.pairs
         examples = [f"  {at(row, column)}: {_short(pairs[int(row)][column])}" for row, column in shown]
-        raise RobustMTError("\n".join([f"{at(*place)}: {fault}", *examples, fix, OVERRULE]))
+        raise RobustMTError("\n".join([f"{at(*place)}: {error}", *examples, fix, OVERRULE]))
 
     def extent(self, stretch: Stretch | Slip) -> str:
         if stretch.stop == self.size:
@@ -69,10 +69,10 @@ class _Checks:
         shown = list(map(tokenization, self.texts(column, rows)))
         counts = Counter(filter(None, shown))
         if counts.total() >= max(min(2, len(rows) / 3), TOKENIZED_SHARE * len(rows)):
-            fault, command = found = counts.most_common(1)[0][0]
+            error, command = found = counts.most_common(1)[0][0]
             place = rows[shown.index(found)], column
             fix = f"The model's own tokenizer needs text as people write it. Undo that with: {command}"
-            self.refuse(place, f"the text is {fault}.", [place], fix)
+            self.refuse(place, f"the text is {error}.", [place], fix)
 
     def copies(self, column: str) -> None:
         def pairs(rows: Rows) -> Iterator[tuple[str, str]]:
@@ -107,17 +107,17 @@ class _Checks:
         languages = list(map(language_of, self.texts(column, stretch.failed)))
         found = str(Counter(languages).most_common(1)[0][0])
         row = stretch.failed[languages.index(found)]
-        fault = f"the text is {language_name(found)}, not {language_name(wanted)}."
+        error = f"the text is {language_name(found)}, not {language_name(wanted)}."
         fix = f"This is probably the wrong file or column, or --{column.split('_')[0]}-lang is wrong."
         shown = [(row, column)]
         if self.corpus.references and other:
             facing = "target" if is_source else "source"
             opposite = [language_of(text) in alike(wanted) for text in self.texts(facing, stretch.failed)]
             if 2 * sum(opposite) > len(opposite) and (found in alike(other) or not is_known(other)):
-                fault = f"the sides are swapped: {fault}"
+                error = f"the sides are swapped: {error}"
                 fix = "Give the files or columns in the other order, or swap --source-lang and --target-lang."
                 shown.append((row, facing))
-        self.refuse((stretch.start, column), f"{self.extent(stretch)}, {fault}", shown, fix)
+        self.refuse((stretch.start, column), f"{self.extent(stretch)}, {error}", shown, fix)
 
     def short_slips(self, column: str) -> list[Slip]:
         slips = find_slips(self.corpus.pairs, column, 0, self.size)
@@ -135,19 +135,19 @@ class _Checks:
         row = min(slip.start + abs(slip.offset or 0) + 2, self.size - 1)
         shown = [(row, "source"), (row, column)]
         if slip.offset is None:
-            fault = "the targets do not translate their sources."
+            error = "the targets do not translate their sources."
             fix = "One side was probably sorted or shuffled alone, lost many lines, or is of another corpus."
         else:
             lines = f"{abs(slip.offset)} line{'s' * (abs(slip.offset) > 1)}"
             longer, shorter = ("targets", "sources")[:: 1 if slip.offset > 0 else -1]
-            fault = f"the sides are misaligned: each translation stands {lines} too "
-            fault += "low." if slip.offset > 0 else "high."
+            error = f"the sides are misaligned: each translation stands {lines} too "
+            error += "low." if slip.offset > 0 else "high."
             fix = (
                 f"Near that line, the {longer} have {lines} too many, or the {shorter} too few. "
                 "A line break inside a sentence, a header or a deleted line does that."
             )
             shown.append((min(row + slip.offset, self.size - 1), column))
-        self.refuse((slip.start, column), f"{self.extent(slip)}, {fault}", shown, fix)
+        self.refuse((slip.start, column), f"{self.extent(slip)}, {error}", shown, fix)
 
 
 def _short(text: str) -> str:

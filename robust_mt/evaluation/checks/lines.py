@@ -6,20 +6,20 @@ from functools import lru_cache
 import regex
 from sacrebleu.metrics import CHRF
 
-from robust_mt.text import faults
+from robust_mt.text import errors
 from robust_mt.text.identification import is_identifiable, language_probabilities
 from robust_mt.text.languages import base_language
 from robust_mt.text.sentences import count_sentences
 from robust_mt.text.spans import KINDS, prose, protected_spans
 
 # Each check, and what a line that fails it has.
-FAULTS = {
+ERRORS = {
     **{"spans": "lost span", **{kind: f"lost {kind}" for kind in KINDS}, "numbers": "lost number"},
     **{"dropped_sentences": "dropped sentence", "added_sentences": "added sentence", "loops": "loop"},
     **{"empty": "empty output", "copied": "copied source", "wrong_language": "wrong language"},
     **{"capitals": "misread capitals", "drift": "drift"},
 }
-# Translators join and part sentences, so another count is a fault only with this much less or more text.
+# Translators join and part sentences, so another count is an error only with this much less or more text.
 LESS_TEXT, MORE_TEXT = 0.8, 1.4
 UNLIKELY = 0.01
 # Under this chrF, the output for capitals no longer says what the output for ordinary case says.
@@ -27,7 +27,7 @@ ALIKE = 50
 
 _PUNCTUATION = regex.compile(r"\p{P}")
 
-Faults = dict[str, bool]
+Errors = dict[str, bool]
 
 
 def _is_in_another_language(output: str, language: str) -> bool:
@@ -36,31 +36,31 @@ def _is_in_another_language(output: str, language: str) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def line_faults(source: str, output: str, source_lang: str, target_lang: str) -> Faults:
+def line_errors(source: str, output: str, source_lang: str, target_lang: str) -> Errors:
     """For each check that the source calls for, whether the output fails it."""
-    lost = {span.kind for span in faults.lost_spans(source, output)}
+    lost = {span.kind for span in errors.lost_spans(source, output)}
     found = {span.kind: span.kind in lost for span in protected_spans(source)}
     if found:
         found["spans"] = bool(lost)
-    if faults.checked_numbers(source):
-        found["numbers"] = bool(faults.lost_numbers(source, output))
-    found["loops"] = faults.loops(source, output)
+    if errors.checked_numbers(source):
+        found["numbers"] = bool(errors.lost_numbers(source, output))
+    found["loops"] = errors.loops(source, output)
     if not any(map(str.isalpha, prose(source))):
         return found | {"added_sentences": any(map(str.isalpha, prose(output)))}
 
     line = (source, output, source_lang, target_lang)
     more = count_sentences(output, target_lang) - count_sentences(source, source_lang)
-    length = faults.text_length(output, target_lang) / faults.text_length(source, source_lang)
-    found["dropped_sentences"] = faults.stops_short(*line) or (more < 0 and length < LESS_TEXT)
-    found["added_sentences"] = faults.runs_long(*line) or (more > 0 and length > MORE_TEXT)
+    length = errors.text_length(output, target_lang) / errors.text_length(source, source_lang)
+    found["dropped_sentences"] = errors.stops_short(*line) or (more < 0 and length < LESS_TEXT)
+    found["added_sentences"] = errors.runs_long(*line) or (more > 0 and length > MORE_TEXT)
     found["empty"] = not any(map(str.isalnum, prose(output)))
-    found["copied"] = faults.copies(source, output)
+    found["copied"] = errors.copies(source, output)
     if is_identifiable(target_lang):
         found["wrong_language"] = _is_in_another_language(output, target_lang)
     return found
 
 
-def is_broken(line: Faults) -> bool:
+def is_broken(line: Errors) -> bool:
     """Such output is no translation, so it earns nothing by passing another check."""
     return any(line.get(check) for check in ("empty", "loops", "added_sentences"))
 

@@ -10,7 +10,7 @@ import regex
 
 from robust_mt.evaluation.checks.shapes import SHAPES, make_span
 from robust_mt.text.case import capitalise, upper
-from robust_mt.text.faults import text_length
+from robust_mt.text.errors import text_length
 from robust_mt.text.languages import is_unspaced_language
 from robust_mt.text.scripts import split_words
 from robust_mt.text.sentences import join_parts, split_text

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from statistics import fmean
 
 from robust_mt.evaluation.bootstrap import LEVEL
-from robust_mt.evaluation.checks.lines import ALIKE, FAULTS, Faults, is_broken, likeness, line_faults
+from robust_mt.evaluation.checks.lines import ALIKE, ERRORS, Errors, is_broken, likeness, line_errors
 from robust_mt.evaluation.checks.significance import holm, mean_test, sign_test
 from robust_mt.evaluation.conditions import EvalSet
 from robust_mt.evaluation.labels import Entry
@@ -35,11 +35,11 @@ class Trial:
     is_other: bool = False  # a direction other than the one that the report is about
     nudged: Sequence[str] = ()  # the first system's outputs for `Probes.nudged`, whose sources come first
 
-    def faults(self, system: str) -> list[Faults]:
+    def errors(self, system: str) -> list[Errors]:
         places = {source: index for index, source in enumerate(self.sources)}
         found = []
         for source, output in zip(self.sources, self.outputs[system], strict=True):
-            line = line_faults(source, output, self.source_lang, self.target_lang)
+            line = line_errors(source, output, self.source_lang, self.target_lang)
             if source in self.capitals:
                 # Any system's output for ordinary case will do, so that a change there fails nobody.
                 ordinary = [outputs[places[self.capitals[source]]] for outputs in self.outputs.values()]
@@ -82,7 +82,7 @@ class Result:
         return {
             "model": self.system,
             "check": self.check,
-            "name": FAULTS[self.check] + self.name.removeprefix(self.check),
+            "name": ERRORS[self.check] + self.name.removeprefix(self.check),
             "direction": self.direction,
             "test": test and test.name,
             "decoding": self.trial.decoding,
@@ -96,10 +96,10 @@ class Result:
         }
 
 
-def _counted(trial: Trial, system: str, first: list[Faults], own: list[Faults]) -> Iterator[Result]:
+def _counted(trial: Trial, system: str, first: list[Errors], own: list[Errors]) -> Iterator[Result]:
     # A line that is given twice is no further evidence.
     distinct = sorted({source: i for i, source in reversed(list(enumerate(trial.sources)))}.values())
-    for check in FAULTS:
+    for check in ERRORS:
         if lines := [i for i, line in enumerate(own) if check in line]:
             result = Result(system, trial, check, len(lines), [i for i in lines if own[i][check]])
             if own is not first:
@@ -114,7 +114,7 @@ def _counted(trial: Trial, system: str, first: list[Faults], own: list[Faults]) 
             yield result
 
 
-def _drift(trial: Trial, system: str, first: list[Faults]) -> Iterator[Result]:
+def _drift(trial: Trial, system: str, first: list[Errors]) -> Iterator[Result]:
     """How much further the outputs are from the first system's than a nudge to the source moves those.
 
     Without references, only distance can show a worse translation. Any change to the weights moves the output
@@ -142,9 +142,9 @@ def judge_trials(trials: Sequence[Trial]) -> list[Result]:
     """Every system's results. A system's are tested together, so more checks raise no more alarms."""
     by_system: dict[str, list[Result]] = {}
     for trial in trials:
-        faults = {system: trial.faults(system) for system in trial.outputs}
-        first = next(iter(faults.values()))
-        for system, own in faults.items():
+        errors = {system: trial.errors(system) for system in trial.outputs}
+        first = next(iter(errors.values()))
+        for system, own in errors.items():
             results = by_system.setdefault(system, [])
             results += _counted(trial, system, first, own)
             if own is not first:

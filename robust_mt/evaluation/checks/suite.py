@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from robust_mt.decoding.engine import Engine
-from robust_mt.evaluation.checks.lines import is_broken, line_faults
+from robust_mt.evaluation.checks.lines import is_broken, line_errors
 from robust_mt.evaluation.checks.probes import make_probes
 from robust_mt.evaluation.checks.results import Result, Trial, judge_trials
 from robust_mt.models import Translator
@@ -69,7 +69,7 @@ class CheckSuite:
             translator.codec.target_lang,
         )
         lines = zip(sample, self.translate(translator, sample) if sample else [], strict=True)
-        return not all(is_broken(line_faults(*line, self.source_lang, target)) for line in lines)
+        return not all(is_broken(line_errors(*line, self.source_lang, target)) for line in lines)
 
     def trials(self, decoding: str) -> list[Trial]:
         """One for each direction, with no outputs yet. Drift is a matter of the weights, so it is raw."""

@@ -1,6 +1,6 @@
 import pytest
 
-from robust_mt.text.faults import lost_numbers, lost_spans, stops_short
+from robust_mt.text.errors import lost_numbers, lost_spans, stops_short
 
 
 @pytest.mark.parametrize(
