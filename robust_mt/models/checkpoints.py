@@ -169,9 +169,9 @@ def _explain(error: BaseException, location: str | Path) -> str:
         return f"{location} comes with its own code. Read that code, and pass --trust-remote-code to run it."
     cause: BaseException | None = error
     while cause is not None:
-        for kind, cause in HUB_ERRORS.items():
+        for kind, words in HUB_ERRORS.items():
             if isinstance(cause, kind):
-                return f"{location} {cause}"
+                return f"{location} {words}"
         cause = cause.__cause__
     reason = str(error).strip().partition("\n")[0] or type(error).__name__
     return f"Cannot load {location}: {reason.rstrip('.')}. Check that it is a whole text-to-text checkpoint."

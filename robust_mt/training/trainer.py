@@ -155,6 +155,8 @@ class RobustSeq2SeqTrainer(SavingTrainer):
 
     def compute_loss_context_manager(self) -> ExitStack:
         context = super().compute_loss_context_manager()
+        # Under FSDP, accelerate does not add this to the model's forward pass.
+        context.enter_context(self.accelerator.autocast())
         context.enter_context(self._speedups())
         return context
 
