@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
 
 import regex
 
@@ -41,15 +40,8 @@ _has_final_mark = regex.compile(r"\p{P}$").search
 _STUTTER = regex.compile(r"(.{2,80}?)\1{2,}.*", regex.DOTALL)
 
 
-class Result(NamedTuple):
-    text: str
-    lost: tuple[str, ...] = ()
-    parts: int = 1
-    hit_limit: bool = False
-
-    @property
-    def cost(self) -> int:
-        return sum(LOSSES[reason][0] for reason in set(self.lost))
+def _cost(translation: Translation) -> int:
+    return sum(LOSSES[reason][0] for reason in set(translation.lost))
 
 
 def _words(text: str) -> int:
@@ -72,18 +64,20 @@ class SafeDecoder:
         texts = list(texts)
         plans = {text: plan_line(text, self.vocabulary, self.glossary) for text in texts}
         results = dict(zip(plans, self._carry_out(list(plans.values()), progress), strict=True))
-        return [Translation(r.text, r.hit_limit, r.parts, r.lost) for r in map(results.__getitem__, texts)]
+        return [results[text] for text in texts]
 
-    def _carry_out(self, plans: list[Plan], progress: str | None = None) -> list[Result]:
+    def _carry_out(self, plans: list[Plan], progress: str | None = None) -> list[Translation]:
         """All the plans' segments go to the model together, and so do all that need the same further try."""
         plans = [list(self._cut_to_size(plan)) for plan in plans]
         segments = list(dict.fromkeys(part for plan in plans for part in plan if isinstance(part, Segment)))
         best = dict(zip(segments, self._attempt(segments, lettered, progress), strict=True))
 
-        def retry(way: Callable[[list[Segment]], list[Result]], applies: Callable[[Segment], object]) -> None:
-            if failed := [each for each in segments if best[each].cost > 1 and applies(each)]:
+        def retry(
+            way: Callable[[list[Segment]], list[Translation]], applies: Callable[[Segment], object]
+        ) -> None:
+            if failed := [each for each in segments if _cost(best[each]) > 1 and applies(each)]:
                 for segment, result in zip(failed, way(failed), strict=True):
-                    best[segment] = min(best[segment], result, key=lambda each: each.cost)
+                    best[segment] = min(best[segment], result, key=_cost)
 
         retry(lambda failed: self._reworded(failed, best), lambda segment: True)
         retry(
@@ -113,7 +107,7 @@ class SafeDecoder:
 
     def _attempt(
         self, segments: list[Segment], names: Callable[[str], Iterator[str]], progress: str | None = None
-    ) -> list[Result]:
+    ) -> list[Translation]:
         vocabulary = self.vocabulary
         recased = (Segment(vocabulary.in_ordinary_case(s.text), s.kept) for s in segments)
         sent = [StandIns(segment, names(segment.text)) for segment in recased]
@@ -121,7 +115,7 @@ class SafeDecoder:
         outputs = self.engine.translate(sources, progress, unknown=UNWRITABLE)
         return list(map(self._judged, segments, sent, outputs))
 
-    def _reworded(self, segments: list[Segment], before: Mapping[Segment, Result]) -> list[Result]:
+    def _reworded(self, segments: list[Segment], before: Mapping[Segment, Translation]) -> list[Translation]:
         """As a tidy sentence, with other stand-ins, and with stand-ins for the numbers that were lost."""
         tidy = []
         for segment in segments:
@@ -130,7 +124,7 @@ class SafeDecoder:
             tidy.append(Segment(capitalise(segment.text, self.languages[0]) + stop, segment.kept))
         return self._attempt(tidy, numbered)
 
-    def _judged(self, segment: Segment, sent: StandIns, translation: Translation) -> Result:
+    def _judged(self, segment: Segment, sent: StandIns, translation: Translation) -> Translation:
         source, output = sent.source, self.vocabulary.mended(translation.text.strip())
         share = (
             RUN_ON_SHORT if _longest_clause(source) >= RUN_ON_WORDS and "." not in source else errors.SHORT
@@ -146,7 +140,7 @@ class SafeDecoder:
             "character": UNWRITABLE in output,
         }
         if found["empty"]:
-            return Result(segment.filled(), ("empty",))
+            return Translation(segment.filled(), False, 1, ("empty",))
         if found["loop"]:
             output = _STUTTER.sub(r"\1", output, count=1).strip()
             found["span"], found["long"] = not sent.are_intact(output), False
@@ -157,9 +151,9 @@ class SafeDecoder:
             # SS would lose the difference between Maße and Masse.
             output = upper(output.replace("ß", "ẞ"), self.languages[1])
         lost = tuple(reason for reason, is_found in found.items() if is_found)
-        return Result(sent.restore(output), lost, 1, translation.hit_limit)
+        return Translation(sent.restore(output), translation.hit_limit, 1, lost)
 
-    def _joined(self, plan: Plan, best: Mapping[Segment, Result]) -> Result:
+    def _joined(self, plan: Plan, best: Mapping[Segment, Translation]) -> Translation:
         """The translations with the source's spacing, as far as the target's script has spaces."""
         spaced_source, spaced_target = (not is_unspaced_language(code) for code in self.languages)
         results = [best[part] for part in plan if isinstance(part, Segment)]
@@ -177,11 +171,8 @@ class SafeDecoder:
             pieces += [gap, _ending_as(part.text, best[part].text, is_last=not left)]
             gap = ""
         lost = tuple(dict.fromkeys(reason for result in results for reason in result.lost))
-        parts, hit_limit = (
-            sum(result.parts for result in results),
-            any(result.hit_limit for result in results),
-        )
-        return Result("".join(pieces) + gap, lost, parts, hit_limit)
+        hit_limit = any(result.hit_limit for result in results)
+        return Translation("".join(pieces) + gap, hit_limit, sum(result.parts for result in results), lost)
 
 
 def _ending_as(source: str, output: str, is_last: bool) -> str:
