@@ -11,7 +11,7 @@ stages:
     share: 4
     max_noise_ratio: 0.3
     noise_probability: 0.9
-    learning_rate: 2.5e-4
+    learning_rate: 2.3e-4
   - name: settle             # milder text, much of it clean, wins back what the first stage disturbed
     share: 1
     max_noise_ratio: 0.2
@@ -22,6 +22,7 @@ trainable: encoder
 dropout: 0
 whitening: 0.02
 warmup_steps: 0.05
+full_rate_tokens: 700        # at the full rate, a short run's small steps harm text unlike its corpus
 
 selection: safe
 metric_for_best_model: chrf

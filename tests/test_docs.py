@@ -29,16 +29,20 @@ def registries_restored():
         registry.update(entries)
 
 
-@pytest.mark.parametrize("name", EXAMPLES)
-def test_an_example_runs(name, tiny_model, tmp_path, monkeypatch, registries_restored):
-    monkeypatch.chdir(tmp_path)
+def run_example(code, tiny_model):
     for seed, (corpus, size) in enumerate([("corpus", 60), ("valid", 4), ("test", 4)]):
         for language, lines in zip(("en", "de"), zip(*toy_pairs(size, seed), strict=True), strict=True):
             Path(f"{corpus}.{language}").write_text("\n".join(lines), "utf-8")
-    code = re.sub(r"tokens=\d+_000", "tokens=500", EXAMPLES[name])
+    code = re.sub(r"tokens=\d+_000", "tokens=500", code)
     for real, tiny in ("Helsinki-NLP/opus-mt-en-de", "marian"), ("google-t5/t5-small", "t5"):
         code = code.replace(f'"{real}"', repr(str(tiny_model(tiny))))
-    exec(compile(code, name, "exec"), {"__name__": "example"})
+    exec(code, {"__name__": "example"})
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_an_example_runs(name, tiny_model, tmp_path, monkeypatch, registries_restored):
+    monkeypatch.chdir(tmp_path)
+    run_example(EXAMPLES[name], tiny_model)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -23,7 +23,7 @@ WHOLE_RUN, BY_RUN, FREE, PUBLIC, REFUSED = Mark
 
 
 class Displaces(NamedTuple):
-    """A new length takes the place of those in the recipe that would outrank it."""
+    """A new value for a key removes these, which would outrank or change it, from the recipe."""
 
     names: tuple[str, ...]
 

@@ -88,6 +88,9 @@ class RunSettings:
     )
     max_train_tokens: Count | None = key(None, "the whole run's budget of target tokens")
     default_budget: Count | None = key(None, "with no length given, the most target tokens to train on")
+    full_rate_tokens: Count | None = key(
+        None, "steps of fewer tokens get a learning rate that is lower by the square root of the ratio"
+    )
 
     trainable: Literal["all", "encoder"] = key("all", "the weights to train")
     lora_rank: Count | None = key(None, "train LoRA adapters of this rank in place of the weights")

@@ -47,7 +47,7 @@ class StockSettings:
     data_seed: Annotated[Seed | None, WHOLE_RUN] = STOCK
 
     optim: Word = STOCK
-    learning_rate: Weight = STOCK
+    learning_rate: Annotated[Weight, Displaces(("full_rate_tokens",))] = STOCK
     lr_scheduler_type: Word = STOCK
     warmup_steps: Weight = STOCK
     weight_decay: Weight = STOCK

@@ -44,7 +44,7 @@ class SpanMaker:
     def __init__(self, words: Sequence[str], rng: Random) -> None:
         self.words, self.rng = words, rng
         self.makers: dict[Callable[[], str], float] = {
-            **{self.link: 3, self.email: 3, self.identifier: 4, self.placeholder: 4, self.mention: 2.5},
+            **{self.link: 4.5, self.email: 3, self.identifier: 4, self.placeholder: 4, self.mention: 2.5},
             **{self.hashtag: 2.5, self.code: 2, self.number: 1, self.name: 1, self.stand_in: 1},
         }
 
@@ -73,7 +73,7 @@ class SpanMaker:
         return made_up_name(self.rng)
 
     def link(self) -> str:
-        start = self.rng.choice(["https://", "https://", "https://www.", "http://", "www.", "", ""])
+        start = self.rng.choice(["https://", "https://", "https://www.", "http://", "www.", "", "", "", ""])
         path = self._spelled("||/w|/w|/w/w|/w-w|/w/8999|/w?F=899|/a/aA9aA|/w#w|/w_w|/w/w.html|/w.pdf")
         return start + self._spelled("w.E|w.E|ww.E|w-w.E|w.w.E") + path
 

@@ -21,7 +21,7 @@ from robust_mt.text.sentences import join_parts
 from robust_mt.text.spans import between, find_spans, protected_spans
 
 # Each part's share of the rehearsal's target tokens.
-SPANS, PROSE, DIRECTIONS, SENTENCES, CAPITALS = 0.36, 0.34, 0.12, 0.08, 0.1
+SPANS, PROSE, DIRECTIONS, SENTENCES, CAPITALS = 0.34, 0.32, 0.1, 0.16, 0.08
 # A sentence is translated once with this where its span goes, and is then filled several times.
 GAP, OPEN, CLOSE, FILLINGS = "{0}", "<b>", "</b>", 3
 SAMPLE_PAIRS, LONGEST_CARRIER = 20_000, 90
@@ -94,7 +94,8 @@ class Rehearsal:
         left = tokens * (DIRECTIONS + PROSE) - len(prose) * PROSE_TOKENS
         for other in self.others:
             sources = [pair["source"] for pair in self._draw(left / len(self.others), bool)]
-            rows += self._translated(sources, other, other.target_lang)
+            for number, row in enumerate(self._translated(sources, other, other.target_lang)):
+                rows.append(row | {"typed": row["source"]} if number % 2 else row)
         return Dataset.from_dict({name: [row.get(name) for row in rows] for name in FEATURES}, FEATURES)
 
     def _draw(self, tokens: float, suits: Callable[[str], object], extra: int = 0) -> Iterator[dict]:

@@ -159,19 +159,22 @@ class Orchestrator:
 
     def _arguments(self, stage: Stage, alpha: float, folder: Path) -> RobustTrainingArguments:
         settings = stage.settings
-        stage_tokens = stage.steps * settings["max_tokens"] * settings.get("gradient_accumulation_steps", 1)
+        step_tokens = settings["max_tokens"] * settings.get("gradient_accumulation_steps", 1)
         valid_tokens = sum(map(len, self.original.codec.encode_target(self.validation.targets)))
         defaults = {
             "eval_strategy": "steps",
-            "eval_steps": validation_interval(stage.steps, stage_tokens, valid_tokens),
+            "eval_steps": validation_interval(stage.steps, stage.steps * step_tokens, valid_tokens),
             "logging_steps": max(1, min(stage.steps // 20, 100)),
             "save_strategy": "steps" if "save_steps" in settings else "no",
         }
         place = {"stage": stage.number, "max_steps": stage.steps, "first_batch": stage.first_batch}
         prefix = self.original.codec.source_prefix
-        return stage_arguments(
+        args = stage_arguments(
             {**defaults, **settings, "alpha": alpha, "source_prefix": prefix}, folder, **place
         )
+        if full := self.recipe.run.full_rate_tokens:
+            args.learning_rate *= min(1, step_tokens * args.world_size / full) ** 0.5
+        return args
 
     def _train(self, stage: Stage, alpha: float, folder: Path, trial: int | None = None) -> Record:
         start: Record = {"checkpoint": None, "scores": self.selection.original}

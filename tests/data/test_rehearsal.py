@@ -42,11 +42,17 @@ def test_every_skill_is_rehearsed_with_a_target_that_shows_it(rehearse):
             assert span.text.rstrip(".") in row["target"]
             kinds[span.kind] += 1
     assert kinds.keys() == set(KINDS)
-    passages = [row for row in rows if row["source"].count(". ") and not protected_spans(row["source"])]
+    passages = [
+        row
+        for row in rows
+        if not row["target_lang"] and row["source"].count(". ") and not protected_spans(row["source"])
+    ]
     assert {count_sentences(row["source"], "en") for row in passages} >= {2, 3}
     assert all(row["source"].count(".") == row["target"].count(".") for row in passages)
-    assert {row["typed"] == row["source"].upper() for row in rows if row["typed"]} == {True}
-    assert {row["target_lang"] for row in rows} == {None, "fr", "ro"}
+    assert {
+        row["typed"] == row["source"].upper() for row in rows if row["typed"] and not row["target_lang"]
+    } == {True}
+    assert {row["target_lang"] for row in rows if row["typed"] == row["source"]} == {"de", "fr", "ro"}
     assert all(row["target"] for row in rows)
     assert rows == rehearse[1](0) != rehearse[1](1)
 

@@ -223,3 +223,13 @@ def test_stock_settings_that_would_upset_the_selection_are_refused(marian, tmp_p
     with pytest.raises(RobustMTError, match=next(iter(setting))):
         run(marian, tmp_path / "run", **setting)
     assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize(
+    ("settings", "rate"),
+    [({}, 5e-4), ({"gradient_accumulation_steps": 8}, 1e-3), ({"learning_rate": 2e-3}, 2e-3)],
+)
+def test_small_steps_get_a_lower_rate_unless_one_is_given(marian, tmp_path, settings, rate):
+    recipe = {**RECIPE, "full_rate_tokens": 4 * RECIPE["max_tokens"], "num_stages": 1, "stage_steps": 1}
+    (stage,) = run(marian, tmp_path, recipe=recipe, **settings).summary["stages"]
+    assert stage["history"][0]["learning_rate"] == rate
