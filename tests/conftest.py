@@ -65,3 +65,15 @@ def with_dropout(marian, tmp_path_factory):
     from benchmarks.kill_points import add_dropout
 
     return add_dropout(marian, tmp_path_factory.mktemp("models") / "with-dropout")
+
+
+@pytest.fixture
+def registries_restored():
+    from robust_mt.losses.state_terms import STATE_TERMS
+    from robust_mt.noise.operations import OPERATIONS
+
+    before = [(registry, dict(registry)) for registry in (STATE_TERMS, OPERATIONS)]
+    yield
+    for registry, entries in before:
+        registry.clear()
+        registry.update(entries)

@@ -7,8 +7,6 @@ import pytest
 
 from docs import make_settings
 from robust_mt.config.recipe import load_recipe
-from robust_mt.losses.state_terms import STATE_TERMS
-from robust_mt.noise.operations import OPERATIONS
 from tests.toy import toy_pairs
 
 ROOT = Path(__file__).parents[1]
@@ -18,15 +16,6 @@ EXAMPLES = {
     for page in PAGES
     for number, code in enumerate(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL), 1)
 }
-
-
-@pytest.fixture
-def registries_restored():
-    before = [(registry, dict(registry)) for registry in (STATE_TERMS, OPERATIONS)]
-    yield
-    for registry, entries in before:
-        registry.clear()
-        registry.update(entries)
 
 
 def run_example(code, tiny_model):
