@@ -5,8 +5,8 @@ import logging
 import sys
 from typing import get_args
 
-from robust_mt.advgen import settings
 from robust_mt.cli.options import add_data_options, add_model_options, load_model
+from robust_mt.config import advgen as settings
 from robust_mt.errors import RobustMTError
 from robust_mt.noise.base import check_ratio
 
