@@ -26,7 +26,7 @@ class Codec:
     ) -> None:
         self.tokenizer = tokenizer
         self.direction = direction
-        self._config = config
+        self.config = config
         self._others: dict[str, Codec] = {}
         self.source_lang = base_language(direction.source_lang)
         self.target_lang = base_language(direction.target_lang)
@@ -78,8 +78,8 @@ class Codec:
         if target_lang not in self._others:
             # A tokenizer with language tokens holds its direction.
             tokenizer = copy.deepcopy(self.tokenizer) if self.target_specials != (0, 1) else self.tokenizer
-            direction = choose_direction(self._config, tokenizer, self.direction.source_lang, target_lang)
-            self._others[target_lang] = Codec(tokenizer, self._config, direction, self.decoder_start_id)
+            direction = choose_direction(self.config, tokenizer, self.direction.source_lang, target_lang)
+            self._others[target_lang] = Codec(tokenizer, self.config, direction, self.decoder_start_id)
         return self._others[target_lang]
 
     def encode_source(self, texts: Iterable[str]) -> list[list[int]]:

@@ -16,7 +16,7 @@ PREFERRED = ("fr", "zh", "ru", "es", "de", "en", "ar", "hi", "ja", "pt", "it", "
 def other_directions(translator: Translator) -> list[Translator]:
     """The same weights and source language with other targets. Empty for a model of one pair."""
     codec = translator.codec
-    codes = known_targets(translator.model.config, codec.tokenizer, codec.source_lang)
+    codes = known_targets(codec.config, codec.tokenizer, codec.source_lang)
     targets = {base_language(code): code for code in reversed(codes) if is_one_language(code)}
     others = targets.keys() - {codec.source_lang, codec.target_lang}
     order = sorted(others, key=lambda base: (PREFERRED.index(base) if base in PREFERRED else 99, base))
