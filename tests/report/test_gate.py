@@ -89,7 +89,11 @@ def test_a_model_that_only_gains_is_shipped_and_its_equal_passes(scripted):
 
 
 def test_a_model_that_forgot_another_direction_fails(scripted):
-    french = {"old": "Le chien voit la maison rouge.", "new": "Un oiseau mange notre pain vert."}
+    # As long as the sentences that drift is measured on, since an output that stops short does not count.
+    french = {
+        "old": "Le chien voit la maison rouge qui se trouve près de la gare.",
+        "new": "Un oiseau mange notre pain vert pendant que nous dormons.",
+    }
     systems = {name: {"fr": lambda _, output=output: output} for name, output in french.items()}
     report = evaluate_robustness(scripted("mbart", **systems), PAIRS, noise="none")
     failed = {(row["check"], row["direction"]) for row in report.data["checks"] if row["outcome"] == "worse"}
