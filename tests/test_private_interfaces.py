@@ -3,10 +3,13 @@
 A failure here after an upgrade says what has changed. Each test names the files that must follow it.
 """
 
+import numpy as np
 import pytest
 import torch
 import transformers as hf
 from datasets import Dataset
+from sacrebleu.metrics import BLEU, CHRF
+from sacrebleu.significance import estimate_ci
 from safetensors.torch import load_file
 from transformers.cache_utils import Cache, DynamicLayer
 
@@ -108,6 +111,25 @@ def test_a_peft_layer_holds_its_base_layer():
     model = torch.nn.Sequential(layer := torch.nn.Linear(2, 2))
     get_peft_model(model, LoraConfig(target_modules=["0"]))
     assert model[0].base_layer is layer
+
+
+@pytest.mark.parametrize("metric", [BLEU(), CHRF()], ids=["bleu", "chrf"])
+def test_a_sacrebleu_score_follows_from_the_sum_of_its_sentences_statistics(metric):
+    """evaluation/metrics.py"""
+    outputs, references = ["a b c d e", "f g h i"], [["a b c d x", "f g h i j"]]
+    summed = np.sum(metric._extract_corpus_statistics(outputs, references), axis=0).tolist()
+    expected = metric.corpus_score(outputs, references).score
+    assert 0 < metric._compute_score_from_stats(summed).score == expected
+
+
+def test_bleus_statistics_are_lengths_then_matches_then_totals():
+    """`Consistency` in evaluation/metrics.py"""
+    assert BLEU()._extract_corpus_statistics(["a b c x"], [["a b c d e"]]) == [[4, 5, 3, 2, 1, 0, 4, 3, 2, 1]]
+
+
+def test_sacrebleu_gives_a_mean_and_half_of_the_95_percent_interval():
+    """evaluation/bootstrap.py"""
+    assert estimate_ci(np.arange(1000.0)) == pytest.approx((499.5, 475), abs=1)
 
 
 def test_langcodes_has_its_tables():
