@@ -5,7 +5,7 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from robust_mt.cli.options import add_data_options, add_model_options
+from robust_mt.cli.options import add_data_options, add_model_options, keywords
 from robust_mt.cli.translate import add_decoding_options
 from robust_mt.errors import RobustMTError
 from robust_mt.evaluation import DEFAULT_NOISE, DEFAULT_RATIOS
@@ -59,12 +59,7 @@ def run(args: argparse.Namespace) -> int:
 
     from robust_mt.report.robustness import evaluate_robustness
 
-    options = {
-        key: value
-        for key, value in vars(args).items()
-        if value is not None and key not in ("verb", "run", "gate")
-    }
-    report = evaluate_robustness(options.pop("model", None), **options)
+    report = evaluate_robustness(args.model, **keywords(args, "model", "gate"))
     print(report)
     if args.output_dir:
         logger.info(f"The report is in {Path(args.output_dir, REPORT_PAGE)}")

@@ -2,13 +2,13 @@
 
 import argparse
 
-from robust_mt.cli.options import add_model_options
+from robust_mt.cli.options import add_model_options, keywords
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="DIR", help="a run's folder, a model's folder or a Hub name")
     parser.add_argument("--output-dir", metavar="OUT", required=True, help="a new or empty folder")
-    parser.add_argument("--format", default="ctranslate2", help="the engine (default: ctranslate2)")
+    parser.add_argument("--format", help="the engine (default: ctranslate2)")
     parser.add_argument("--quantization", metavar="TYPE", help="such as int8 or float16 (default: none)")
     add_model_options(parser)
 
@@ -16,11 +16,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from robust_mt.publish import export_model
 
-    loading = ("source_lang", "target_lang", "source_prefix", "trust_remote_code")
-    export_model(
-        args.model,
-        args.output_dir,
-        args.format,
-        args.quantization,
-        **{key: getattr(args, key) for key in loading},
-    )
+    export_model(args.model, **keywords(args, "model"))

@@ -1,7 +1,7 @@
 """Options that several verbs share."""
 
 import argparse
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from robust_mt.models import Translator
@@ -26,6 +26,12 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     add_language_options(parser)
     parser.add_argument("--source-prefix", metavar="TEXT", help="task prefix, where the model's own is wrong")
     parser.add_argument("--trust-remote-code", action="store_true", help="run code that comes with the model")
+
+
+def keywords(args: argparse.Namespace, *without: str) -> dict[str, Any]:
+    """The flags that were given, as keywords of the Python API. Its defaults serve for the rest."""
+    left_out = ("verb", "run", *without)
+    return {name: value for name, value in vars(args).items() if value is not None and name not in left_out}
 
 
 def load_model(args: argparse.Namespace) -> "Translator":

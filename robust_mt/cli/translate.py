@@ -8,7 +8,7 @@ from contextlib import suppress
 from queue import Empty, Queue
 from threading import Thread
 
-from robust_mt.cli.options import add_encoding_option, add_model_options
+from robust_mt.cli.options import add_encoding_option, add_model_options, keywords
 from robust_mt.corpus.lines import read_lines
 
 logger = logging.getLogger(__name__)
@@ -27,10 +27,8 @@ def add_decoding_options(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="a term in each row, to keep; or with a tab and its fixed translation",
     )
-    parser.add_argument(
-        "--num-beams", type=int, default=1, metavar="B", help="beam size (default: 1, greedy)"
-    )
-    parser.add_argument("--engine", choices=["transformers", "ctranslate2"], default="transformers")
+    parser.add_argument("--num-beams", type=int, metavar="B", help="beam size (default: 1, greedy)")
+    parser.add_argument("--engine", choices=["transformers", "ctranslate2"])
     parser.add_argument(
         "--precision",
         choices=["fp32", "bf16", "fp16", "int8"],
@@ -76,11 +74,7 @@ def run(args: argparse.Namespace) -> None:
     from robust_mt.decoding.safe import describe_losses
     from robust_mt.decoding.texts import load_decoder
 
-    decoding = ("raw", "num_beams", "precision", "engine", "trust_remote_code")
-    options = {
-        name: getattr(args, name) for name in (*decoding, "source_lang", "target_lang", "source_prefix")
-    }
-    decoder = load_decoder(args.model, glossary=args.glossary, **options)
+    decoder = load_decoder(args.model, **keywords(args, "model", "encoding"))
     # Unbuffered: Python aborts if it exits while a thread that waits for input holds a buffer's lock.
     stream = getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
     done = stopped = split = 0
