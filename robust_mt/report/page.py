@@ -3,17 +3,9 @@
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from robust_mt.evaluation import labels
 from robust_mt.evaluation.bootstrap import MIN_DIFFERENT
-from robust_mt.evaluation.labels import (
-    DECODINGS,
-    TITLES,
-    Entry,
-    condition_label,
-    failing,
-    figure,
-    grouped,
-    signed,
-)
+from robust_mt.evaluation.labels import TITLES, Entry, figure, grouped, signed
 from robust_mt.report import plots
 from robust_mt.report.verdict import LISTS, WHERE, outcome
 from robust_mt.text.languages import language_name
@@ -43,6 +35,11 @@ def tiles(data: Entry) -> list[Entry]:
     return found
 
 
+def point(row: Entry, name: str) -> tuple[float, float, float]:
+    """The ratio, the score and its half-width. Clean text's outputs are fully consistent with themselves."""
+    return (row["ratio"], 100, 0) if row[name] is None else (row["ratio"], row[name], row[f"{name}_ci"])
+
+
 def noise_sections(data: Entry, colours: dict[str, str]) -> list[Entry]:
     """For each test set with synthetic noise: a chart for each kind, and the bars that compare the kinds."""
     sections = []
@@ -52,16 +49,13 @@ def noise_sections(data: Entry, colours: dict[str, str]) -> list[Entry]:
             continue
         name = "consistency" if rows[0]["bleu"] is None else "bleu"
         given = [row for row in rows if not row["ratio"]]
-        # Outputs are fully consistent with themselves.
-        point = {id(row): (row["ratio"], 100, 0) for row in given if row[name] is None}
-        point |= {
-            id(row): (row["ratio"], row[name], row[f"{name}_ci"]) for row in rows if row[name] is not None
-        }
-        top = max(score + width for _, score, width in point.values())
+        top = max(score + width for _, score, width in (point(row, name) for row in rows))
         charts, bars = {}, {}
         for kind, noised in {"as given": [], **kinds}.items():
             by_model = grouped(given + noised, "model").items()
-            curves = [(colours[model], np.array([point[id(row)] for row in own])) for model, own in by_model]
+            curves = [
+                (colours[model], np.array([point(row, name) for row in own])) for model, own in by_model
+            ]
             bars[kind] = [(shade, points[bool(noised) :, 1].mean()) for shade, points in curves]
             if noised:
                 charts[kind] = plots.ratio_chart(curves, TITLES[name], top)
@@ -69,17 +63,6 @@ def noise_sections(data: Entry, colours: dict[str, str]) -> list[Entry]:
             {"test": test, "metric": TITLES[name], "top": top or 1, "charts": charts, "bars": bars}
         )
     return sections
-
-
-def analysis_sections(data: Entry, colours: dict[str, str]) -> list[Entry]:
-    return [
-        {
-            "rows": rows,
-            "density": plots.density_chart([(colours[row["model"]], row["distances"]) for row in rows]),
-            "pca": {row["model"]: plots.pca_chart(colours[row["model"]], **row["pca"]) for row in rows},
-        }
-        for rows in grouped(data["analyses"], "test").values()
-    ]
 
 
 def training_charts(training: Entry) -> list[Entry]:
@@ -112,16 +95,13 @@ def render_page(data: Entry, examples: list[Entry]) -> str:
     colours = {model: plots.colour(index, len(data["models"])) for index, model in enumerate(data["models"])}
     return environment.get_template("report.html.j2").render(
         data,
-        condition_label=condition_label,
-        failing=failing,
-        titles=TITLES,
-        decodings=DECODINGS,
+        labels=labels,
+        plots=plots,
         lists=LISTS,
         min_different=MIN_DIFFERENT,
         colours=colours,
         tiles=tiles(data),
         noise_sections=noise_sections(data, colours),
-        analysis_sections=analysis_sections(data, colours),
         training_charts=training_charts(data["training"]) if data["training"] else [],
         examples=examples,
     )

@@ -67,11 +67,11 @@ def density(values: Sequence[float], grid: np.ndarray) -> np.ndarray:
     return np.exp(-(offsets**2) / 2).sum(axis=1) / (len(values) * width * np.sqrt(2 * np.pi))
 
 
-def density_chart(samples: Sequence[tuple[str, Sequence[float]]]) -> str:
+def density_chart(analyses: Sequence[dict[str, Any]], colours: dict[str, str]) -> str:
     axes = new_axes("SSR distance", "Density")
-    grid = np.linspace(0, max(max(values) for _, values in samples) * 1.1 or 1, 120)
-    for shade, values in samples:
-        heights = density(values, grid)
+    grid = np.linspace(0, max(max(row["distances"]) for row in analyses) * 1.1 or 1, 120)
+    for row in analyses:
+        shade, heights = colours[row["model"]], density(row["distances"], grid)
         axes.fill_between(grid, heights, color=shade, alpha=0.15, linewidth=0)
         axes.plot(grid, heights, color=shade, linewidth=2)
     axes.set(xlim=(0, grid[-1]), ylim=(0, None))
