@@ -16,7 +16,7 @@ import torch
 from transformers import PrinterCallback, Seq2SeqTrainer, Seq2SeqTrainingArguments
 
 from robust_mt.decoding.engine import engine_class, output_limit
-from robust_mt.evaluation.conditions import load_kinds, make_conditions, read_test
+from robust_mt.evaluation.conditions import add_noise, load_kinds, read_test
 from robust_mt.evaluation.metrics import corpus_score
 from robust_mt.models import load_translator
 
@@ -65,9 +65,10 @@ def main():
     translator = load_translator(args.model, args.source_lang, args.target_lang)
     translator.model.to("cuda" if torch.cuda.is_available() else "cpu")
     test = read_test(args.test, (args.source_lang, args.target_lang), args.sentences)
-    conditions = make_conditions(
-        {test: load_kinds(args.noise, test, args.source_lang)}, args.ratios, 0, translator
-    )
+    for name, kind in load_kinds(args.noise, test, args.source_lang).items():
+        for ratio in args.ratios:
+            add_noise(test, name, kind, ratio, 0, translator)
+    conditions = test.conditions
     sources, size = [text for condition in conditions for text in condition.sources], len(test.sources)
 
     def bleu(outputs):

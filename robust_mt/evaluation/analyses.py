@@ -7,22 +7,13 @@ import numpy as np
 import torch
 
 from robust_mt.data.batching import cut_batches
-from robust_mt.evaluation.conditions import Condition
+from robust_mt.evaluation.conditions import EvalSet
 from robust_mt.losses.state_terms import masked_mean
 from robust_mt.models import Translator
 from robust_mt.models.inference import inference
 
 SAMPLE_SIZE = 200
 BATCH_TOKENS = 1024
-
-
-def analysed_conditions(conditions: list[Condition]) -> list[Condition]:
-    """One for each test set: its real noise, or else the first noise kind at the highest ratio."""
-    chosen: dict[str, Condition] = {}
-    for condition in conditions:
-        if condition.clean and chosen.setdefault(condition.test.name, condition).noise == condition.noise:
-            chosen[condition.test.name] = condition
-    return list(chosen.values())
 
 
 def read_sentences(
@@ -62,10 +53,16 @@ def principal_components(points: np.ndarray) -> np.ndarray:
     return centred @ np.linalg.svd(centred, full_matrices=False).Vh[:2].T
 
 
-def analyse(translator: Translator, condition: Condition, precision: str, seed: int) -> dict[str, Any] | None:
-    """Compare both views of a sample of the sentences that the noise changed. None if there are under two."""
-    assert condition.clean is not None
-    codec, clean, references = translator.codec, condition.clean.sources, condition.test.references
+def analyse(translator: Translator, test: EvalSet, precision: str, seed: int) -> dict[str, Any] | None:
+    """Compare both views of a sample of the sentences that noise changed. None if there are under two.
+
+    The noise is the test set's real noise, or else the first kind at the highest ratio.
+    """
+    noisy = [each for each in test.conditions if each.clean]
+    if not noisy:
+        return None
+    condition = [each for each in noisy if each.noise == noisy[0].noise][-1]
+    codec, clean, references = translator.codec, (test.twin or test).sources, test.references
     changed = [i for i, source in enumerate(condition.sources) if source != clean[i]]
     sample = sorted(Random(seed).sample(changed, min(len(changed), SAMPLE_SIZE)))
     if not sample:
@@ -88,7 +85,7 @@ def analyse(translator: Translator, condition: Condition, precision: str, seed: 
     confidence = [float(view.mean()) if references else None for view in np.split(likelihoods, 2)]
     points = np.split(principal_components(means).round(4), 2)
     return {
-        "test": condition.test.name,
+        "test": test.name,
         "noise": condition.noise,
         "ratio": condition.ratio,
         "sentences": len(rows),

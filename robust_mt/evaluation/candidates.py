@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -16,17 +17,10 @@ from robust_mt.decoding.exports import is_export, load_export
 from robust_mt.decoding.glossary import Glossary, as_glossary
 from robust_mt.decoding.safe import SafeDecoder
 from robust_mt.errors import RobustMTError
-from robust_mt.evaluation.analyses import SAMPLE_SIZE, analyse, analysed_conditions
+from robust_mt.evaluation.analyses import SAMPLE_SIZE, analyse
 from robust_mt.evaluation.checks.results import Trial
 from robust_mt.evaluation.checks.suite import CheckSuite, run_trials
-from robust_mt.evaluation.conditions import (
-    Condition,
-    EvalSet,
-    distinct_names,
-    find_twins,
-    load_kinds,
-    make_conditions,
-)
+from robust_mt.evaluation.conditions import EvalSet, add_noise, distinct_names, find_twins, load_kinds
 from robust_mt.evaluation.evidence import Evidence
 from robust_mt.evaluation.labels import DECODINGS
 from robust_mt.evaluation.signs import model_signs
@@ -96,22 +90,23 @@ class Candidate:
     def translate(self, decoding: str, direction: Translator, texts: Sequence[str]) -> list[str]:
         return [translation.text for translation in self.decode(decoding, direction, texts)]
 
-    def examine(self, conditions: list[Condition], seed: int, evidence: Evidence) -> None:
+    def examine(self, evidence: Evidence, seed: int) -> None:
         """Translate every condition in one sorted pass, and then what only the checks need."""
+        conditions = [condition for test in evidence.tests for condition in test.conditions]
         sources = list(dict.fromkeys(source for condition in conditions for source in condition.sources))
         logger.info(f"Translating {len(sources):,} distinct lines and the checks' probes with {self.label}.")
         translations = self.decode("raw" if self.options.raw else "safe", self.translator, sources)
         known = dict(zip(sources, translations, strict=True))
         for each in conditions:
             own = [known[source] for source in each.sources]
-            evidence.outputs.setdefault(self.label, {})[each] = [translation.text for translation in own]
-            evidence.signs[self.label, each] = model_signs(self.codec, each, own)
+            each.outputs[self.label] = [translation.text for translation in own]
+            each.signs[self.label] = model_signs(self.codec, each, own)
         for how in DECODINGS:
             trials = [trial for trial in evidence.trials if trial.decoding == how]
             run_trials(trials, self.label, self.translator, partial(self.translate, how))
         precision = self.precision if self.engine_name == Engine.name else "fp32"
-        for each in [] if self.export else analysed_conditions(conditions):
-            if analysis := analyse(self.translator, each, precision, seed):
+        for test in [] if self.export else evidence.tests:
+            if analysis := analyse(self.translator, test, precision, seed):
                 evidence.analyses.append({"model": self.label, **analysis})
 
 
@@ -145,20 +140,23 @@ def examine_models(
     first, *others = candidates
     source, target, options = first.codec.source_lang, first.codec.target_lang, first.options
     kinds = {test: load_kinds(noise, test, source) for test in tests}
-    evidence = Evidence(source, target, {}, [])
+    evidence = Evidence(source, target, tests, [])
     with first.running():
         raw = partial(first.translate, "raw")
         find_twins(tests, partial(raw, first.translator), target)
-        conditions = make_conditions(kinds, ratios, seed, first.translator)
+        for test in tests:
+            if test.role != "noisy":
+                for (name, kind), ratio in product(kinds[test].items(), ratios):
+                    add_noise(test, name, kind, ratio, seed, first.translator)
         carriers = [line for test in tests if not test.twin for line in test.sources]
         suite = CheckSuite(first.translator, carriers, seed, translate=raw)
         for how in DECODINGS:
             evidence.trials += suite.trials(how)
             evidence.trials += [Trial(source, target, test.sources, {}, test, how) for test in tests]
-        first.examine(conditions, seed, evidence)
+        first.examine(evidence, seed)
     for candidate in others:
         with candidate.running():
-            candidate.examine(conditions, seed, evidence)
+            candidate.examine(evidence, seed)
     engines = list(dict.fromkeys(each.engine_name for each in candidates))
     evidence.settings = {
         "engine": " and ".join(engines),

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from robust_mt.corpus.reading import Corpus, read_corpus, several
 from robust_mt.errors import RobustMTError
-from robust_mt.evaluation.labels import condition_label
+from robust_mt.evaluation.bootstrap import Estimate
+from robust_mt.evaluation.labels import Entry, condition_label
 from robust_mt.evaluation.metrics import corpus_score
 from robust_mt.noise import load_noise
 
@@ -33,7 +34,11 @@ class EvalSet:
     role: str = "given"  # or "noisy", for real noisy text, or "normalised", for the twin of such text
     twin: "EvalSet | None" = None  # the normalised twin of real noisy text
 
-    def summary(self) -> dict[str, Any]:
+    def __post_init__(self) -> None:
+        self.given = Condition(self, NO_NOISE, 0.0, self.sources)
+        self.conditions = [self.given]  # and then its noised copies
+
+    def summary(self) -> Entry:
         return {
             "name": self.name,
             "sentences": len(self.sources),
@@ -45,7 +50,9 @@ class EvalSet:
         }
 
     def pair_with(self, normalised: "EvalSet") -> None:
-        self.role, self.twin, normalised.role = "noisy", normalised, "normalised"
+        self.role, self.twin, self.given.clean = "noisy", normalised, normalised.given
+        # Half-normalised text, which has a twin of its own, stays real noisy text.
+        normalised.role = "noisy" if normalised.twin else "normalised"
 
 
 @dataclass(eq=False)
@@ -57,6 +64,10 @@ class Condition:
     ratio: float
     sources: list[str]
     clean: "Condition | None" = None  # the same sentences without their noise, where those are known
+    # By system. The first is the one that the others are compared with.
+    outputs: dict[str, list[str]] = field(default_factory=dict)
+    signs: dict[str, Entry] = field(default_factory=dict)
+    estimates: dict[str, dict[str, Estimate]] = field(default_factory=dict)
 
     @property
     def label(self) -> str:
@@ -115,13 +126,13 @@ def align(typed: EvalSet, normalised: EvalSet) -> None:
 
 
 def read_tests(
-    test: Any, noisy: Any, twins: Sequence[Any], read: Callable[[Any], EvalSet], languages: Sequence[Any] = ()
+    test: Any, noisy: Any, twins: Sequence[Any], languages: Sequence[Any], **options: Any
 ) -> list[EvalSet]:
     """Read every test set. One that is named twice, say as a test set and as a twin, counts once."""
     tests: list[EvalSet] = []
 
     def add(data: Any) -> EvalSet:
-        new = read(data)
+        new = read_test(data, languages, **options)
         for old in tests:
             if old.sources == new.sources and (not new.references or old.references == new.references):
                 return old
@@ -183,7 +194,8 @@ def load_kinds(specs: Sequence[Any], test: EvalSet, language: str) -> dict[str, 
     return dict(zip(distinct_names(kind.name for kind in kinds), kinds, strict=True))
 
 
-def perturb(kind: Any, test: EvalSet, ratio: float, seed: int, victim: "Translator") -> list[str]:
+def add_noise(test: EvalSet, name: str, kind: Any, ratio: float, seed: int, victim: "Translator") -> None:
+    """Give a test set a noised copy of its sources."""
     if hasattr(kind, "perturb"):
         if victim.model is None:
             raise RobustMTError(f"An attack needs gradients, which the export {victim.name} does not have.")
@@ -192,22 +204,5 @@ def perturb(kind: Any, test: EvalSet, ratio: float, seed: int, victim: "Translat
     else:
         texts = [kind(text, ratio, (seed, index)) for index, text in enumerate(test.sources)]
     # What is translated must be what the saved, line-aligned file holds.
-    return [" ".join(text.splitlines()) for text in texts]
-
-
-def make_conditions(
-    kinds: dict[EvalSet, dict[str, Any]], ratios: Sequence[float], seed: int, victim: "Translator"
-) -> list[Condition]:
-    """Every test set as given, and noised copies of those that are not real noisy text already."""
-    given = {test: Condition(test, NO_NOISE, 0.0, test.sources) for test in kinds}
-    conditions = []
-    for test, condition in given.items():
-        condition.clean = given[test.twin] if test.twin else None
-        conditions.append(condition)
-        if test.role != "noisy":
-            conditions += [
-                Condition(test, name, ratio, perturb(kind, test, ratio, seed, victim), condition)
-                for name, kind in kinds[test].items()
-                for ratio in ratios
-            ]
-    return conditions
+    sources = [" ".join(text.splitlines()) for text in texts]
+    test.conditions.append(Condition(test, name, ratio, sources, test.given))

@@ -11,7 +11,7 @@ from robust_mt.corpus.lines import read_lines
 from robust_mt.corpus.reading import read_corpus
 from robust_mt.errors import RobustMTError
 from robust_mt.evaluation.checks.results import Trial
-from robust_mt.evaluation.conditions import NO_NOISE, Condition, EvalSet, distinct_names
+from robust_mt.evaluation.conditions import EvalSet, distinct_names
 from robust_mt.evaluation.evidence import Evidence
 from robust_mt.text.identification import language_probabilities
 from robust_mt.text.languages import base_language
@@ -65,12 +65,11 @@ def examine_outputs(
 ) -> Evidence:
     rows = read_corpus(test.data, *languages, split="test", every_row=True, **reading).pairs
     usable = [all(row.values()) for row in rows]
-    systems = {
+    systems = test.given.outputs = {
         label: _lined_up(label, _read(output, reading["encoding"]), test, usable)
         for label, output in _labelled(outputs).items()
     }
     source = _language(languages[0], test.sources, "--source-lang")
     target = _language(languages[1], [*test.references, *systems.values()][0], "--target-lang")
-    condition = Condition(test, NO_NOISE, 0.0, test.sources)
     trial = Trial(source, target, test.sources, systems, test, decoding=None)
-    return Evidence(source, target, {label: {condition: lines} for label, lines in systems.items()}, [trial])
+    return Evidence(source, target, [test], [trial])

@@ -9,7 +9,6 @@ from robust_mt.evaluation.checks.results import Result
 from robust_mt.evaluation.conditions import Condition
 from robust_mt.evaluation.labels import DECODINGS, Entry, signed
 from robust_mt.evaluation.metrics import Scorer
-from robust_mt.evaluation.scoring import Scores
 
 SHOWN = 3
 MAX_CHARACTERS = 600
@@ -29,36 +28,34 @@ def mark_edits(old: str, new: str) -> tuple[Marked, Marked]:
     )
 
 
-def sentence_scores(scores: Scores, model: str, condition: Condition) -> np.ndarray | None:
+def unmarked(text: str) -> Marked:
+    return mark_edits(text, text)[0]
+
+
+def sentence_scores(condition: Condition, model: str, language: str) -> np.ndarray:
     """Each output's chrF against its references or, without any, against the output for the clean source."""
-    outputs, references = scores.outputs[model], condition.test.references
-    if not references and not condition.clean:
-        return None
-    scorer = Scorer("chrf", references or [outputs[condition.clean or condition]], scores.target_lang)
-    known = scores.estimates[model, condition].get("chrf")
-    return np.array(
-        [scorer.score(row) for row in (known.statistics if known else scorer.statistics(outputs[condition]))]
-    )
+    references = condition.test.references or [(condition.clean or condition).outputs[model]]
+    scorer, known = Scorer("chrf", references, language), condition.estimates[model].get("chrf")
+    statistics = known.statistics if known else scorer.statistics(condition.outputs[model])
+    return np.array([scorer.score(row) for row in statistics])
 
 
-def describe(scores: Scores, model: str, condition: Condition, index: int, change: float) -> Entry:
+def describe(model: str, condition: Condition, index: int, change: float) -> Entry:
     """One sentence as labelled lines of marked text."""
-    clean, outputs = condition.clean or condition, scores.outputs[model]
+    clean, first = condition.clean or condition, next(iter(condition.outputs))
     original, noised = mark_edits(clean.sources[index], condition.sources[index])
     lines = [("Source", noised)] if original == noised else [("Clean", original), ("Noisy", noised)]
-    if model == scores.first:
-        labels, before = ["From clean", "From noisy"], outputs[clean]
+    if model == first:
+        labels, before = ["From clean", "From noisy"], clean.outputs[model]
     else:
-        labels, before = [scores.first, model], scores.outputs[scores.first][condition]
-    lines += zip(labels, mark_edits(before[index], outputs[condition][index]), strict=True)
-    lines += [
-        ("Reference", mark_edits(texts[index], texts[index])[0]) for texts in condition.test.references[:1]
-    ]
+        labels, before = [first, model], condition.outputs[first]
+    lines += zip(labels, mark_edits(before[index], condition.outputs[model][index]), strict=True)
+    lines += [("Reference", unmarked(texts[index])) for texts in condition.test.references[:1]]
     where = f"{condition.test.name}, {condition.label}"
     return {"title": f"{signed(change)} chrF", "where": where, "change": change, "lines": lines}
 
 
-def extremes(scores: Scores, model: str, changes: dict[Condition, np.ndarray], sign: int) -> list[Entry]:
+def extremes(model: str, changes: dict[Condition, np.ndarray], sign: int) -> list[Entry]:
     """The largest changes of one sign, each sentence once, and mostly from real noise if there is any."""
     candidates = []
     for condition, change in changes.items():
@@ -73,7 +70,7 @@ def extremes(scores: Scores, model: str, changes: dict[Condition, np.ndarray], s
     for _, condition, index in real[: SHOWN // 2 + 1] + candidates:
         key = ((condition.test.twin or condition.test).name, index)
         if key not in chosen and len(chosen) < SHOWN:
-            chosen[key] = describe(scores, model, condition, index, float(changes[condition][index]))
+            chosen[key] = describe(model, condition, index, float(changes[condition][index]))
     return sorted(chosen.values(), key=lambda example: -sign * example["change"])
 
 
@@ -88,29 +85,26 @@ def failures(results: list[Result], model: str, first: str) -> list[Entry]:
             continue
         shown.add(source := trial.sources[index])
         outputs = mark_edits(trial.outputs[first][index], trial.outputs[model][index])
-        lines = [
-            ("Source", mark_edits(source, source)[0]),
-            *dict(zip((first, model), outputs, strict=True)).items(),
-        ]
+        lines = [("Source", unmarked(source)), *dict(zip((first, model), outputs, strict=True)).items()]
         where = f"{trial.test.name}, line {trial.test.line_numbers[index]}" if trial.test else "a probe"
         where += f", {DECODINGS[trial.decoding]}" if trial.decoding else ""
         chosen[result.name] = {"title": result.row()["name"], "where": where, "lines": lines}
     return list(chosen.values())[:SHOWN]
 
 
-def find_examples(scores: Scores, results: list[Result]) -> list[Entry]:
+def find_examples(conditions: list[Condition], results: list[Result], language: str) -> list[Entry]:
     """Lists of lines: each model against the first or, for one model, noisy input against clean."""
-    first = {condition: sentence_scores(scores, scores.first, condition) for condition in scores.conditions}
-    scored = {condition: values for condition, values in first.items() if values is not None}
+    first, *others = conditions[0].outputs
+    scored = {c: sentence_scores(c, first, language) for c in conditions if c.test.references or c.clean}
     groups = []
-    for model in scores.others or [scores.first]:
-        if scores.others:
-            changes = {c: sentence_scores(scores, model, c) - values for c, values in scored.items()}
-            groups.append((f"Most improved by {model}", "better", extremes(scores, model, changes, 1)))
-            failing, cause = f"Checks that {model} fails where {scores.first} does not", model
+    for model in others or [first]:
+        if others:
+            changes = {c: sentence_scores(c, model, language) - values for c, values in scored.items()}
+            groups.append((f"Most improved by {model}", "better", extremes(model, changes, 1)))
+            failing, cause = f"Checks that {model} fails where {first} does not", model
         else:
             changes = {c: values - scored.get(c.clean, 100) for c, values in scored.items() if c.clean}
             failing, cause = "Failed checks", "noise"
-        groups.append((failing, "worse", failures(results, model, scores.first)))
-        groups.append((f"Most harmed by {cause}", "worse", extremes(scores, model, changes, -1)))
+        groups.append((failing, "worse", failures(results, model, first)))
+        groups.append((f"Most harmed by {cause}", "worse", extremes(model, changes, -1)))
     return [{"title": title, "tone": tone, "examples": found} for title, tone, found in groups if found]

@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import regex
 
 from robust_mt.errors import RobustMTError
 from robust_mt.evaluation.conditions import Condition, EvalSet, distinct_names
-from robust_mt.evaluation.evidence import Outputs
 from robust_mt.files import write_text
 from robust_mt.layout import REPORT, REPORT_PAGE
 
@@ -31,34 +31,23 @@ def slugs(names: Iterable[str]) -> list[str]:
 class Layout:
     """`outputs/TEST/` holds the references, and `outputs/TEST/CONDITION/` the sources and outputs."""
 
-    def __init__(self, models: list[str], conditions: list[Condition]) -> None:
-        tests = list(dict.fromkeys(condition.test for condition in conditions))
-        self.models = dict(zip(models, slugs(["source", *models])[1:], strict=True))
-        self.tests = dict(zip(tests, slugs(test.name for test in tests), strict=True))
-        self.folders: dict[Condition, str] = {}
-        for test, folder in self.tests.items():
-            own = [condition for condition in conditions if condition.test is test]
-            for condition, name in zip(own, slugs(condition.label for condition in own), strict=True):
-                self.folders[condition] = f"outputs/{folder}/{name}"
+    def __init__(self, tests: list[EvalSet]) -> None:
+        self.files: dict[str, list[str]] = {}
+        self.references: dict[EvalSet, list[str]] = {}
+        self.sources: dict[Condition, str] = {}
+        self.outputs: dict[Condition, dict[str, str]] = {}
+        for test, folder in zip(tests, slugs(test.name for test in tests), strict=True):
+            self.references[test] = self._add(folder, [("reference", texts) for texts in test.references])
+            names = slugs(condition.label for condition in test.conditions)
+            for condition, name in zip(test.conditions, names, strict=True):
+                texts = [("source", condition.sources), *condition.outputs.items()]
+                self.sources[condition], *paths = self._add(f"{folder}/{name}", texts)
+                self.outputs[condition] = dict(zip(condition.outputs, paths, strict=True))
 
-    def references(self, test: EvalSet) -> list[str]:
-        return [
-            f"outputs/{self.tests[test]}/{name}.txt" for name in slugs(["reference"] * len(test.references))
-        ]
-
-    def source(self, condition: Condition) -> str:
-        return f"{self.folders[condition]}/source.txt"
-
-    def output(self, model: str, condition: Condition) -> str:
-        return f"{self.folders[condition]}/{self.models[model]}.txt"
-
-    def files(self, outputs: Outputs) -> dict[str, list[str]]:
-        files = {self.source(condition): condition.sources for condition in self.folders}
-        for test in self.tests:
-            files |= zip(self.references(test), test.references, strict=True)
-        for model, texts in outputs.items():
-            files |= {self.output(model, condition): lines for condition, lines in texts.items()}
-        return files
+    def _add(self, folder: str, texts: list[tuple[str, list[str]]]) -> list[str]:
+        paths = [f"outputs/{folder}/{name}.txt" for name in slugs(name for name, _ in texts)]
+        self.files |= zip(paths, (lines for _, lines in texts), strict=True)
+        return paths
 
 
 def refusal(path: Path, reason: str = "exists and is no part of a robust-mt report") -> RobustMTError:
@@ -80,11 +69,7 @@ def check_folder(folder: Path, with_training: bool) -> None:
         if not with_training and name == REPORT and b'\n  "training": {' in content:
             raise refusal(path, "is the report of a training run")
     outputs = folder / "outputs"
-    if (
-        outputs.exists()
-        and not (folder / INDEX).exists()
-        and (outputs.is_file() or any(outputs.glob("[!.]*")))
-    ):
+    if not (folder / INDEX).exists() and (outputs.is_file() or any(outputs.glob("[!.]*"))):
         raise refusal(outputs)
 
 
@@ -100,10 +85,8 @@ def write_outputs(folder: Path, files: dict[str, list[str]]) -> None:
         name = path.relative_to(folder).as_posix()
         if name in earlier and name not in files:
             path.unlink()
-            for parent in path.parents:
-                if any(parent.iterdir()):
-                    break
-                parent.rmdir()
+            with suppress(OSError):  # It removes only folders that are empty.
+                os.removedirs(path.parent)
     for name, lines in files.items():
         write_text(folder / name, "".join(f"{line}\n" for line in lines))
     write_text(index, "\n".join(sorted(files)))

@@ -1,7 +1,6 @@
 """The result of an evaluation, as rows, words, a table for the terminal and files."""
 
 import json
-import math
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -15,7 +14,7 @@ from robust_mt.evaluation.checks.results import direction_name, judge_trials
 from robust_mt.evaluation.evidence import Evidence
 from robust_mt.evaluation.labels import TITLES, Entry, condition_label, figure, grouped, signed
 from robust_mt.evaluation.metrics import ExtraMetric
-from robust_mt.evaluation.scoring import Scores
+from robust_mt.evaluation.scoring import comparisons, fragility, gaps, score_row, score_test
 from robust_mt.files import write_text
 from robust_mt.layout import REPORT, REPORT_PAGE
 from robust_mt.report.cautions import cautions
@@ -25,15 +24,6 @@ from robust_mt.report.page import render_page
 from robust_mt.report.verdict import LISTS, judge
 
 FORMAT_VERSION = 1
-
-
-def finite(value: Any) -> Any:
-    """JSON has no NaN, which a further metric or a training log may hold."""
-    if isinstance(value, dict):
-        return {key: finite(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [finite(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 @dataclass(repr=False)
@@ -127,32 +117,36 @@ def cell(row: Entry, name: str) -> str:
 def make_report(
     evidence: Evidence, extras: Sequence[ExtraMetric] = (), training: Mapping[str, Any] | None = None
 ) -> Report:
-    scores, results = Scores(evidence, extras), judge_trials(evidence.trials)
-    models = list(evidence.outputs)
-    layout = Layout(models, scores.conditions)
-    data = {
+    tests, source, target = evidence.tests, evidence.source_lang, evidence.target_lang
+    conditions = [condition for test in tests for condition in test.conditions]
+    models, metrics = list(conditions[0].outputs), [metric.name for metric in extras]
+    signatures = {test: score_test(test, target, extras) for test in tests}
+    results, layout = judge_trials(evidence.trials), Layout(tests)
+    data: Entry = {
         "models": models,
-        "source_lang": evidence.source_lang,
-        "target_lang": evidence.target_lang,
-        "settings": evidence.settings | {"metrics": [m.name for m in extras], "bootstrap_samples": SAMPLES},
+        "source_lang": source,
+        "target_lang": target,
+        "settings": evidence.settings | {"metrics": metrics, "bootstrap_samples": SAMPLES},
         "tests": [
-            test.summary()
-            | {"signatures": scores.signatures[test.name], "reference_files": layout.references(test)}
-            for test in scores.tests
+            test.summary() | {"signatures": signatures[test], "reference_files": layout.references[test]}
+            for test in tests
         ],
         "scores": [
-            scores.row(model, each)
-            | {"source_file": layout.source(each), "output_file": layout.output(model, each)}
+            {"model": model, "direction": direction_name(source, target)}
+            | score_row(each, model, metrics)
+            | {"source_file": layout.sources[each], "output_file": layout.outputs[each][model]}
             for model in models
-            for each in scores.conditions
+            for each in conditions
         ],
         "checks": [result.row() for result in results],
-        "comparisons": scores.comparisons(),
-        "fragility": scores.fragility(),
-        "gaps": scores.gaps(),
+        "comparisons": list(comparisons(tests)),
+        "fragility": [entry for test in tests for entry in fragility(test)],
+        "gaps": [entry for test in tests if test.twin for entry in gaps(test, test.twin)],
         "analyses": evidence.analyses,
         "training": training and {k: training.get(k) for k in ("outcome", "delivered", "metric", "stages")},
     }
     head = {"generator": GENERATOR, "version": __version__, "format_version": FORMAT_VERSION}
-    data = finite({**head, **judge(data), "cautions": list(cautions(data)), **data})
-    return Report(data, find_examples(scores, results), layout.files(evidence.outputs))
+    data = {**head, **judge(data), "cautions": list(cautions(data)), **data}
+    # JSON has no NaN, which a further metric or a training log may hold.
+    data = json.loads(json.dumps(data), parse_constant=lambda _: None)
+    return Report(data, find_examples(conditions, results, target), layout.files)

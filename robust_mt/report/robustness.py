@@ -1,13 +1,12 @@
 """`evaluate_robustness`: how fragile is a model, to what, and did training help?"""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from robust_mt.errors import RobustMTError
 from robust_mt.evaluation import DEFAULT_NOISE, DEFAULT_RATIOS
-from robust_mt.evaluation.conditions import NO_NOISE, EvalSet, read_test, read_tests
+from robust_mt.evaluation.conditions import NO_NOISE, read_tests
 from robust_mt.evaluation.given import examine_outputs
 from robust_mt.evaluation.metrics import load_metrics
 from robust_mt.noise.base import check_ratio
@@ -80,13 +79,8 @@ def evaluate_robustness(
         check_folder(Path(output_dir), with_training=training is not None)
     extras = load_metrics(as_list(metrics))
     languages, reading = (source_lang, target_lang), {"columns": columns, "encoding": encoding}
-
-    def read(*languages: str | None) -> list[EvalSet]:
-        read_one = partial(read_test, languages=languages, max_sentences=max_sentences, **reading)
-        return read_tests(test, noisy, twins, read_one, languages)
-
     if outputs:
-        first, *further = read(*languages)
+        first, *further = read_tests(test, noisy, twins, languages, max_sentences=max_sentences, **reading)
         if further or glossary is not None or (specs and noise is not DEFAULT_NOISE):
             raise RobustMTError("--outputs scores one test set as given, so with no --noise or --glossary.")
         systems = outputs if isinstance(outputs, Mapping) else as_list(outputs)
@@ -99,7 +93,8 @@ def evaluate_robustness(
         candidates = load_candidates(given, labels, languages, options)
         codec = candidates[0].codec
         # As the user spelt them, since they choose files and columns.
-        tests = read(source_lang or codec.source_lang, target_lang or codec.target_lang)
+        languages = source_lang or codec.source_lang, target_lang or codec.target_lang
+        tests = read_tests(test, noisy, twins, languages, max_sentences=max_sentences, **reading)
         evidence = examine_models(candidates, tests, specs, ratios, seed)
     report = make_report(evidence, extras, training)
     if output_dir is not None:

@@ -230,6 +230,15 @@ def test_named_twins_and_noisy_sets_keep_their_roles(toy_models, toy_files):
         evaluate_robustness(toy_models[0], twins=[(PAIRS, toy_files / "clean")])
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_half_normalised_text_is_real_noise_whichever_twins_come_first(toy_models, order):
+    typed = [(source.upper(), target) for source, target in PAIRS]
+    half = [(source.title(), target) for source, target in PAIRS]
+    twins = [(typed, half), (half, PAIRS)][::order]
+    report = evaluate_robustness(toy_models[0], twins=twins, noise="swap", ratios=0.2)
+    assert sorted(entry["kind"] for entry in report.data["fragility"]) == ["real", "real", "synthetic"]
+
+
 def test_an_attack_is_aimed_at_the_first_model_and_each_source_is_decoded_once(toy_models, monkeypatch):
     victims, decoded, generate = [], [], Engine.generate
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from robust_mt.evaluation.conditions import Condition, EvalSet
+from robust_mt.evaluation.conditions import EvalSet
 from robust_mt.evaluation.evidence import Evidence
 from robust_mt.report.examples import mark_edits
 from robust_mt.report.report import make_report
@@ -20,11 +20,9 @@ def twin_report(old, new):
         EvalSet("norm", SOURCES, [GOOD]),
     )
     typed.pair_with(normalised)
-    clean = Condition(normalised, "none", 0, normalised.sources)
-    conditions = [Condition(typed, "none", 0, typed.sources, clean), clean]
-    outputs = {"old": old, "new": new}
-    by_condition = {name: dict(zip(conditions, texts, strict=True)) for name, texts in outputs.items()}
-    return make_report(Evidence("en", "de", by_condition, []))
+    for view, test in enumerate((typed, normalised)):
+        test.given.outputs = {"old": old[view], "new": new[view]}
+    return make_report(Evidence("en", "de", [typed, normalised], []))
 
 
 @pytest.mark.parametrize(

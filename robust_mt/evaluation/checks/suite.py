@@ -17,6 +17,10 @@ SAFE_SPANS = 45
 Translate = Callable[[Translator, list[str]], list[str]]
 
 
+def _greedily(translator: Translator, texts: list[str]) -> list[str]:
+    return [each.text for each in Engine(translator).translate(texts)]
+
+
 def run_trials(trials: Sequence[Trial], system: str, translator: Translator, translate: Translate) -> None:
     """Add a system's translations to each trial in a direction that it has."""
     directions = {each.codec.target_lang: each for each in (translator, *other_directions(translator))}
@@ -35,23 +39,13 @@ class CheckSuite:
 
     Args:
         carriers: Lines of the user's source text, as many or as few as there are. Probes are made from them.
-        translate: `translate(translator, texts) -> outputs`, in place of an `Engine` with `precision` and
-            `num_beams`. It is called for each direction, with the same texts in every process.
+        translate: It is called for each direction, with the same texts in every process.
     """
 
     def __init__(
-        self,
-        original: Translator,
-        carriers: Sequence[str],
-        seed: int = 0,
-        precision: str | None = None,
-        num_beams: int = 1,
-        translate: Translate | None = None,
+        self, original: Translator, carriers: Sequence[str], seed: int = 0, translate: Translate = _greedily
     ) -> None:
-        def decode(translator: Translator, texts: list[str]) -> list[str]:
-            return [each.text for each in Engine(translator, num_beams, precision).translate(texts)]
-
-        self.translate = translate or decode
+        self.translate = translate
         self.source_lang, self.target_lang = original.codec.source_lang, original.codec.target_lang
         self.probes = make_probes(carriers, self.source_lang, seed)
         able = [each for each in (original, *other_directions(original)) if self._translates(each)]
@@ -64,12 +58,10 @@ class CheckSuite:
 
     def _translates(self, translator: Translator) -> bool:
         """A model that only babbles, as an untrained one does, has nothing to lose and is spared the rest."""
-        sample, target = (
-            [*self.probes.capitals.values(), *self.probes.plain][:SAMPLE],
-            translator.codec.target_lang,
-        )
+        sample = [*self.probes.capitals.values(), *self.probes.plain][:SAMPLE]
+        languages = self.source_lang, translator.codec.target_lang
         lines = zip(sample, self.translate(translator, sample) if sample else [], strict=True)
-        return not all(is_broken(line_errors(*line, self.source_lang, target)) for line in lines)
+        return not all(is_broken(line_errors(*line, *languages)) for line in lines)
 
     def trials(self, decoding: str) -> list[Trial]:
         """One for each direction, with no outputs yet. Drift is a matter of the weights, so it is raw."""
