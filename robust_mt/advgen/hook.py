@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from datasets import Dataset
@@ -16,8 +17,7 @@ from robust_mt.errors import RobustMTError
 from robust_mt.losses.hook import Batch, Losses, LossHook
 from robust_mt.losses.objective import Objective
 from robust_mt.models import Network, Translator
-from robust_mt.models.codec import SIDES
-from robust_mt.models.segmenters import Side
+from robust_mt.models.segmenters import SIDES, Side
 
 if TYPE_CHECKING:
     from transformers import Trainer
@@ -101,19 +101,20 @@ class AdvGen(LossHook):
             raise RobustMTError('AdvGen needs its own batches: set noise="advgen", or use AdvGenCollator.')
         if not self._ready:
             raise RobustMTError("Outside a trainer, call AdvGen's warm_up(pairs, tokens) first.")
-        adversary = Adversary(network, self.weights, self.settings, batch)
-        if not self.doubly:
-            return [lambda: self._with_lms(adversary, self._objective)]
         tap = EmbeddingTap()
-        return [
-            lambda: self._clean(network, batch, tap),
-            lambda: self._with_lms(adversary, lambda a: self._robust(a, tap)),
-        ]
+        perturbed = partial(self._perturbed, Adversary(network, self.weights, self.settings, batch), tap)
+        return [partial(self._clean, network, batch, tap), perturbed] if self.doubly else [perturbed]
 
     def _clean(self, network: Network, batch: Batch, tap: EmbeddingTap) -> Losses:
         with tap.on(network, "source"):
             encoded = network.encode(batch["input_ids"], batch["attention_mask"])
         return self._cross_entropy("clean", network, batch, batch["decoder_input_ids"], encoded)
+
+    def _perturbed(self, adversary: Adversary, tap: EmbeddingTap) -> Losses:
+        terms = {f"lm_{side}": adversary.lm_loss(side) for side in self.trained}
+        losses = self._robust(adversary, tap) if self.doubly else self._objective(adversary)
+        losses["loss"] = sum(terms.values(), losses["loss"])
+        return losses | {name: term.detach() for name, term in terms.items()}
 
     def _robust(self, adversary: Adversary, tap: EmbeddingTap) -> Losses:
         """Algorithm 2. The clean pass's backward has left its gradient on `tap`."""
@@ -126,12 +127,6 @@ class AdvGen(LossHook):
         batch = adversary.batch
         noised = {"noised_input_ids": adversary.source(), "noised_attention_mask": batch["attention_mask"]}
         return self.objective(adversary.network, batch | noised)
-
-    def _with_lms(self, adversary: Adversary, work: Callable[[Adversary], Losses]) -> Losses:
-        terms = {f"lm_{side}": adversary.lm_loss(side) for side in self.trained}
-        losses = work(adversary)
-        losses["loss"] = sum(terms.values(), losses["loss"])
-        return losses | {name: term.detach() for name, term in terms.items()}
 
     def _cross_entropy(
         self, view: str, network: Network, batch: Batch, prefix: Tensor, encoded: Tensor

@@ -16,7 +16,7 @@ def lm_loss(translator, lm, side, batch, shared):
     ids = batch["input_ids"] if side == "source" else batch["labels"].clamp_min(0)
     real = batch["attention_mask"] == 1 if side == "source" else batch["labels"] >= 0
     text = real & ~torch.isin(ids, torch.tensor(sorted(translator.codec.reserved_ids(side))))
-    text[:, : getattr(translator.codec, f"{side}_frame")[0]] = False
+    text[:, : getattr(translator.codec, f"{side}_specials")[0]] = False
     return cross_entropy((lm(ids, real, table) @ table.T + lm.prior)[text], ids[text], reduction="sum")
 
 
