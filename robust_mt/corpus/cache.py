@@ -2,6 +2,9 @@
 
 The file is named for its checksum. A small record, named for a hash of the input and the options, points to
 it and lets a second start skip the parsing.
+
+`Dataset.from_generator` takes 0.9 s to write 200,000 pairs where this takes 0.3 s. It would still need the
+record, for the counts of skipped rows and for a fingerprint that follows the texts alone.
 """
 
 import hashlib
@@ -10,7 +13,8 @@ import uuid
 from collections import Counter
 from collections.abc import Iterator
 from functools import cache
-from itertools import chain, islice
+from itertools import chain, groupby, islice
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -90,23 +94,24 @@ def _open(record: dict[str, Any]) -> Entry:
 
 def _write(name: str, rows: Iterator[Row], skipped: Counter[str], partial: Path) -> dict[str, Any]:
     first = next(rows)
-    names = ["source", "target", *(f"target_{n}" for n in range(2, len(first[2])))][: len(first[2])]
+    width = len(first[2])
+    names = ["source", "target", *(f"target_{n}" for n in range(2, width))][:width]
     schema = pa.schema([("line", pa.int64()), *((column, pa.string()) for column in names)])
-    digest, rest = hashlib.sha256(str(names).encode()), chain([first], rows)
+    digest, starts, done = hashlib.sha256(str(names).encode()), [], 0
     progress = tqdm(desc=f"Reading {name}", unit=" rows", unit_scale=True, delay=2, leave=False, disable=None)
-    starts, done = [(0, first[0])], 0
     try:
         with progress, partial.open("wb") as file, pa.ipc.new_stream(file, schema) as writer:
-            while batch := list(islice(rest, BATCH_ROWS)):
-                origins, numbers, texts = zip(*batch, strict=True)
-                writer.write_batch(pa.record_batch([numbers, *zip(*texts, strict=True)], schema=schema))
-                # No text holds a line end, so this is unambiguous.
-                digest.update("\n".join([*chain.from_iterable(texts), ""]).encode())
-                for row, origin in enumerate(origins, done):
-                    if origin is not starts[-1][1]:
-                        starts.append((row, origin))
-                done += len(batch)
-                progress.update(len(batch))
+            for origin, group in groupby(chain([first], rows), itemgetter(0)):
+                starts.append((done, origin))
+                while batch := list(islice(group, BATCH_ROWS)):
+                    numbers = [number for _, number, _ in batch]
+                    texts = [text for _, _, row in batch for text in row]
+                    columns = [texts[column::width] for column in range(width)]
+                    writer.write_batch(pa.record_batch([numbers, *columns], schema=schema))
+                    # No text holds a line end, so this is unambiguous.
+                    digest.update("\n".join([*texts, ""]).encode())
+                    done += len(batch)
+                    progress.update(len(batch))
         path, size = partial.with_name(f"{checksum(partial)}.arrow"), partial.stat().st_size
         # Another run may have the file mapped, which on a network disk would not survive replacing it.
         if not path.exists() or path.stat().st_size != size:

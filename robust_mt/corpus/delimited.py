@@ -76,7 +76,7 @@ def read_delimited(where: str, lines: Iterator[str], separator: str, wanted: Wan
     limit = max(*layout.columns, *named) + 1 if names else width
     for number, cells in chain(first, rows):
         if not "".join(cells).strip() or cells == names:
-            yield number, Skipped(len(layout.columns))
+            yield number, layout.blank
             continue
         if len(cells) > limit and _filled(cells[limit:]):
             raise RobustMTError(

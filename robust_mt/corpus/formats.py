@@ -1,16 +1,23 @@
 """A file's format, by its name. Those that hold markup are refused, by their name or by their first lines."""
 
+import bz2
+import gzip
+import lzma
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path, PurePath
+from typing import Any
+
+import pyarrow as pa
 
 from robust_mt.errors import RobustMTError
 
-COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
-SEPARATED = {".tsv": "\t", ".tab": "\t", ".csv": ","}
-JSON = {".jsonl", ".ndjson", ".json"}
-ARROW = {".parquet", ".arrow"}
-TABLES = {*SEPARATED, *JSON, *ARROW}
+DECOMPRESSORS: dict[str, Callable[[Any], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zst": lambda stream: pa.CompressedInputStream(stream, "zstd"),
+}
 
 _TMX, _XLIFF, _PO = "a translation memory (TMX)", "a translation memory (XLIFF)", "a gettext catalogue (PO)"
 _SUBTITLES, _MARKUP, _DOCUMENT = "a subtitle file", "markup (XML, SGML or HTML)", "a formatted document"
@@ -51,7 +58,7 @@ _STRUCTURE = re.compile(
 
 def uncompressed_name(path: str | Path) -> str:
     file = PurePath(path)
-    return file.stem if file.suffix.lower() in COMPRESSED else file.name
+    return file.stem if file.suffix.lower() in DECOMPRESSORS else file.name
 
 
 def file_format(path: str | Path) -> str:
@@ -59,21 +66,16 @@ def file_format(path: str | Path) -> str:
     return PurePath(uncompressed_name(path)).suffix.lower()
 
 
-def check_name(path: str) -> None:
-    if kind := UNREADABLE.get(suffix := file_format(path)):
-        raise _refusal(path, kind, f"{suffix} files are not read")
-
-
-def check_content(path: str, head: Sequence[str]) -> None:
-    lines = list(filter(None, map(str.strip, head)))
+def check_content(path: str, lines: Sequence[str]) -> None:
+    """`lines` are the file's first, stripped and not empty."""
     start = "\n".join(lines)
     kind = next((kind for kind, sign in _SIGNS.items() if re.search(sign, start, re.I | re.M)), None)
     structure = [_STRUCTURE(line) is not None for line in lines]
     if kind or 2 * sum(structure) > len(lines) or (sum(structure) > 1 and structure[0]):
-        raise _refusal(path, kind or _MARKUP, "its lines are no sentences")
+        raise refusal(path, kind or _MARKUP, "its lines are no sentences")
 
 
-def _refusal(path: str, kind: str, reason: str) -> RobustMTError:
+def refusal(path: str, kind: str, reason: str) -> RobustMTError:
     return RobustMTError(
         f"{path} is {kind}, and {reason}. Unpack or export its texts as plain text, TSV, CSV or JSON Lines."
     )

@@ -12,8 +12,8 @@ from huggingface_hub import HfApi, hf_hub_download
 from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError
 
 from robust_mt.corpus.columns import Wanted
-from robust_mt.corpus.files import read_file
-from robust_mt.corpus.formats import TABLES, file_format
+from robust_mt.corpus.files import TABLES, read_file
+from robust_mt.corpus.formats import file_format
 from robust_mt.corpus.rows import Row
 from robust_mt.errors import RobustMTError, unknown
 

@@ -83,6 +83,7 @@ class Layout:
         self.has_directions = first in (None, *SOURCE_WORDS, *TARGET_WORDS) and bool(
             self.about.keys() & {"from", "to", "pair", "language"}
         )
+        self.blank = ["", ""] if wanted.one_side else Skipped(len(self.columns))
         self.step = -1 if first in TARGET_WORDS else 1
         self.direction: tuple[str, ...] | None = None
 

@@ -196,11 +196,12 @@ def _usable(rows: Iterable[Row], skipped: Counter[str], every_row: bool) -> Iter
         width = width or len(row)
         if len(row) != width or not width:
             raise RobustMTError(f"{origin[0]} {number}: it has {len(row)} texts, but the first has {width}.")
-        texts = [text.strip() for text in row]
-        if not all(map(str.isprintable, texts)):
-            texts = [" ".join(text.strip("\0").splitlines()).strip() for text in texts]
+        # Tuples, which the garbage collector soon stops visiting.
+        texts = tuple(map(str.strip, row))
+        if not "".join(texts).isprintable():
+            texts = tuple(" ".join(text.strip("\0").splitlines()).strip() for text in texts)
             if every_row:
-                texts = ["" if DAMAGED.search(text) else text for text in texts]
+                texts = tuple("" if DAMAGED.search(text) else text for text in texts)
             elif any(map(DAMAGED.search, texts)):
                 skipped["with a NUL or broken Unicode"] += 1
                 continue

@@ -2,9 +2,11 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import Any
+
+import pyarrow as pa
 
 from robust_mt.corpus.columns import SAMPLE_ROWS, Wanted
 from robust_mt.corpus.layout import Layout
@@ -64,6 +66,11 @@ def read_records(where: str, records: Iterable[tuple[int, Any]], wanted: Wanted)
         yield number, layout.texts(cells)
 
 
+def read_batches(where: str, batches: Iterable[pa.RecordBatch], wanted: Wanted) -> Iterator[Numbered]:
+    parts = (batch.slice(at, SAMPLE_ROWS) for batch in batches for at in range(0, len(batch), SAMPLE_ROWS))
+    return read_records(where, enumerate(chain.from_iterable(part.to_pylist() for part in parts), 1), wanted)
+
+
 def _cell(value: Any) -> str:
     return "" if value is None else str(value)
 
@@ -81,7 +88,7 @@ def as_text(value: Any, where: str, number: int) -> str:
 
 def _fields(record: Any) -> dict[Any, Any]:
     """Flatten a record: the Hub's `{"translation": {"de": ...}}` has the field `translation.de`."""
-    if not isinstance(record, Mapping):
+    if not isinstance(record, dict):
         return dict(enumerate(record if isinstance(record, list | tuple) else [record]))
     fields = {}
     for key, value in record.items():

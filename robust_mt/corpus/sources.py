@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,9 +11,9 @@ import datasets
 
 from robust_mt.corpus import hub
 from robust_mt.corpus.columns import SAMPLE_ROWS, Wanted
-from robust_mt.corpus.files import arrow_records, read_aligned, read_file
-from robust_mt.corpus.formats import TABLES, UNREADABLE, file_format
-from robust_mt.corpus.records import as_text, read_records
+from robust_mt.corpus.files import TABLES, read_aligned, read_file
+from robust_mt.corpus.formats import UNREADABLE, file_format
+from robust_mt.corpus.records import as_text, read_batches, read_records
 from robust_mt.corpus.rows import Row, placed
 from robust_mt.corpus.sides import expanded, is_file, is_named_for_target, siblings, sides_of_prefix
 from robust_mt.errors import RobustMTError
@@ -94,7 +95,8 @@ def _aligned(name: str, sides: list[Path], wanted: Wanted) -> Source:
 
 
 def _tables(name: str, paths: list[str], wanted: Wanted) -> Source:
-    return Source(name, (row for path in paths for row in read_file(path, wanted)), lambda: _contents(paths))
+    rows = chain.from_iterable(read_file(path, wanted) for path in paths)
+    return Source(name, rows, lambda: _contents(paths))
 
 
 def _dataset_name(*parts: str) -> str:
@@ -129,7 +131,7 @@ def _in_memory(data: Any, wanted: Wanted, default_split: str) -> Source:
     if isinstance(data, datasets.Dataset | datasets.IterableDataset):
         name = data.info.dataset_name or name
         # As Arrow, whatever format the user has set, and without decoding audio or images.
-        rows = read_records(name, arrow_records(data.with_format("arrow").iter(SAMPLE_ROWS)), wanted)
+        rows = read_batches(name, data.with_format("arrow").iter(SAMPLE_ROWS), wanted)
     elif not isinstance(data, list | tuple):
         raise RobustMTError(
             f"Cannot read a {type(data).__name__} as data. Give a path, a datasets.Dataset, "

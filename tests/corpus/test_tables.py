@@ -6,8 +6,11 @@ from pathlib import Path
 
 import datasets
 import pytest
+import yaml
 
+from robust_mt.corpus.files import TABLES
 from robust_mt.corpus.reading import read_corpus
+from robust_mt.corpus.records import read_records
 from tests.corpus.reading import PAIRS, lines, read, refusal, scratch, tsv  # noqa: F401
 
 NUMBERED = [[str(n), *pair] for n, pair in enumerate(PAIRS)]
@@ -185,6 +188,23 @@ def test_a_table_for_each_language_is_aligned_and_its_ids_are_compared():
     assert "spaces" in refusal(f"{saved('pairs.tsv', tsv(PAIRS))},pairs.tsv")
 
 
+def test_the_ids_of_references_are_compared_when_the_source_has_none():
+    saved("a.en", tsv(SOURCES))
+    saved("b.de", tsv([n, text] for n, _, text in NUMBERED))
+    saved("c.de", tsv([n, text] for n, _, text in NUMBERED[::-1]))
+    assert read("a.en,b.de,b.de") == [[source, target, target] for source, target in PAIRS]
+    assert "different ids in record 1" in refusal("a.en,b.de,c.de")
+
+
+def test_a_format_is_added_by_its_entry_in_the_table(monkeypatch):
+    def read_yaml(path, stream, wanted):
+        return read_records(path, enumerate(yaml.safe_load(stream), 1), wanted)
+
+    assert ".yaml files are not read" in refusal(saved("t.yaml", yaml.safe_dump(RECORDS).encode()))
+    monkeypatch.setitem(TABLES, ".yaml", read_yaml)
+    assert read("t.yaml") == PAIRS
+
+
 def test_several_references_come_from_columns():
     table = [[*pair, "noch eine"] for pair in PAIRS]
     assert read(saved("a.tsv", tsv(table)), columns="1,2,3") == table
@@ -278,6 +298,10 @@ def test_python_lists_are_read():
     assert read(read_corpus(PAIRS), max_pairs=2) == PAIRS[:2]
     assert "row 2" in refusal([("a", "b"), "c"])
     assert "Cannot read a dict" in refusal({"en": ["a"], "de": ["b"]})
+
+
+def test_the_fingerprint_is_the_one_that_the_first_release_stored():
+    assert read_corpus(PAIRS).fingerprint == "f09b2f9a54231a05f61b1f7793d09ec1"
 
 
 def test_the_import_in_the_first_manual_still_works():
