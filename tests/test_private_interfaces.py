@@ -104,15 +104,6 @@ def test_a_tokenizer_is_saved_with_its_init_kwargs(tokenizer_of, tmp_path):
     assert hf.AutoTokenizer.from_pretrained(tmp_path).src_lang == "fr"
 
 
-def test_a_peft_layer_holds_its_base_layer():
-    """models/adapters.py"""
-    from peft import LoraConfig, get_peft_model
-
-    model = torch.nn.Sequential(layer := torch.nn.Linear(2, 2))
-    get_peft_model(model, LoraConfig(target_modules=["0"]))
-    assert model[0].base_layer is layer
-
-
 @pytest.mark.parametrize("metric", [BLEU(), CHRF()], ids=["bleu", "chrf"])
 def test_a_sacrebleu_score_follows_from_the_sum_of_its_sentences_statistics(metric):
     """evaluation/metrics.py"""

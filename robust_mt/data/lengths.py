@@ -87,6 +87,7 @@ def _count(pairs: Dataset, codec: "Codec") -> NDArray[np.int32]:
 
 
 def _cached_count(pairs: Dataset, codec: "Codec") -> NDArray[np.int32]:
+    """Not `Dataset.map`, which takes 1.6 s to read a selection of 200,000 pairs where this takes 0.2 s."""
     vocabulary = sorted(codec.tokenizer.get_vocab().items())
     tokenizer = repr(
         (type(codec.tokenizer).__name__, vocabulary, codec.source_specials, codec.target_specials)
@@ -134,10 +135,7 @@ def measure(pairs: Dataset, codec: "Codec") -> Dataset:
     worth_caching = pairs.cache_files and len(pairs) >= FEWEST_TO_CACHE
     lengths = (_cached_count if worth_caching else _count)(pairs, codec)
     counts = InMemoryTable.from_arrays([pa.array(side) for side in lengths], names=LENGTHS)
-    table = concat_tables([pairs.data, counts], axis=1)
-    # Without a fingerprint, `datasets` would hash the whole table to make one.
-    fingerprint = Hasher.hash_bytes([pairs._fingerprint.encode(), lengths.tobytes()])
-    return Dataset(table, indices_table=pairs._indices, fingerprint=fingerprint)
+    return Dataset(concat_tables([pairs.data, counts], axis=1), indices_table=pairs._indices)
 
 
 def drop_too_long(pairs: Dataset, max_length: int, name: str) -> Dataset:

@@ -3,7 +3,7 @@
 import math
 import random
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import regex
 import xxhash
 from datasets import Dataset
 
+from robust_mt.data.lengths import read_texts
 from robust_mt.text.sentences import join_parts
 
 # How sharply the choice favours sentences with many rare phrases for their length, and what one with none
@@ -21,10 +22,6 @@ SHORT_LINE, JOIN_CHANCE = 60, 0.3
 
 _words = regex.compile(r"[\w']+").findall
 _is_sentence = regex.compile(r"\p{Sentence_Terminal}$").search
-
-
-def _sources(pairs: Dataset) -> Iterator[str]:
-    return (source for batch in pairs.select_columns("source").iter(10_000) for source in batch["source"])
 
 
 def _plain_words(text: str) -> tuple[str, ...]:
@@ -45,13 +42,13 @@ def choose(pairs: Dataset, share: float, phrases: Mapping[str, float], seed: int
                 end += 1
         return found & weights.keys()
 
-    sizes = np.fromiter(map(len, _sources(pairs)), np.float32)
-    keys = np.fromiter((xxhash.xxh64_intdigest(text.lower().encode()) for text in _sources(pairs)), np.uint64)
-    rows = np.sort(np.unique(keys, return_index=True)[1])
-    distinct = pairs.select(rows)
-    counts = Counter(phrase for text in _sources(distinct) for phrase in phrases_in(text))
+    sizes = np.fromiter(map(len, read_texts(pairs, "source")), np.float32)
+    keys = (xxhash.xxh64_intdigest(text.lower().encode()) for text in read_texts(pairs, "source"))
+    rows = np.sort(np.unique(np.fromiter(keys, np.uint64), return_index=True)[1])
+    counts = Counter(phrase for text in read_texts(pairs, "source", rows) for phrase in phrases_in(text))
     worth = {phrase: min(weights[phrase], 3) / math.sqrt(count) for phrase, count in counts.items()}
-    value = np.fromiter((math.fsum(map(worth.__getitem__, phrases_in(t))) for t in _sources(distinct)), float)
+    found = map(phrases_in, read_texts(pairs, "source", rows))
+    value = np.fromiter((math.fsum(map(worth.__getitem__, each)) for each in found), float)
     # Adding Gumbel noise and sorting draws without replacement, in proportion to the weights.
     rng = np.random.default_rng(seed)
     # With no phrases to go by, that would only favour the shortest lines.

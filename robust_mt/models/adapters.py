@@ -39,8 +39,10 @@ def merged_copy(model: "PeftModel") -> PreTrainedModel:
 
 def merge(model: "PeftModel") -> PreTrainedModel:
     """Fold the adapters into the weights, in place."""
+    from peft.tuners.tuners_utils import BaseTunerLayer
+
     uses = Counter(weight for _, weight in model.named_parameters(remove_duplicate=False))
-    for layer in (module.base_layer for module in model.modules() if hasattr(module, "base_layer")):
+    for layer in (part.get_base_layer() for part in model.modules() if isinstance(part, BaseTunerLayer)):
         if uses[layer.weight] > 1:
             # An adapter on a tied head must not change the embeddings too.
             layer.weight = nn.Parameter(layer.weight.detach().clone(), layer.weight.requires_grad)

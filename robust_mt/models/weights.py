@@ -20,18 +20,16 @@ def trains_in_half(model: nn.Module) -> bool:
 def load_weights(model: nn.Module, checkpoint: Path) -> None:
     """Copy a checkpoint's weights into `model`, without tying anew, which would overwrite an untied head."""
     try:
-        fits = _load_adapter(model, checkpoint) if isinstance(model, PeftModel) else _load(model, checkpoint)
+        fits = _load(model, checkpoint)
     except (FileNotFoundError, SafetensorError):
         fits = False
     if not fits:
         raise RobustMTError(f"{checkpoint} is damaged, or does not hold the weights of this model.")
 
 
-def _load_adapter(model: PeftModel, checkpoint: Path) -> bool:
-    return set_adapter_weights(model, load_file(checkpoint / "adapter_model.safetensors"))
-
-
 def _load(model: nn.Module, checkpoint: Path) -> bool:
+    if isinstance(model, PeftModel):
+        return set_adapter_weights(model, load_file(checkpoint / "adapter_model.safetensors"))
     # Tied weights are saved under just one of their names.
     own = model.state_dict(keep_vars=True)
     missing = {id(p) for p in model.parameters() if p.requires_grad}
