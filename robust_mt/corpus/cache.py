@@ -20,6 +20,7 @@ from typing import Any
 
 import datasets
 import pyarrow as pa
+import pyarrow.compute as pc
 from datasets.table import MemoryMappedTable
 from filelock import FileLock
 from tqdm import tqdm
@@ -105,11 +106,12 @@ def _write(name: str, rows: Iterator[Row], skipped: Counter[str], partial: Path)
                 starts.append((done, origin))
                 while batch := list(islice(group, BATCH_ROWS)):
                     numbers = [number for _, number, _ in batch]
-                    texts = [text for _, _, row in batch for text in row]
+                    # No text holds a line end, so this is unambiguous.
+                    joined = "\n".join(chain.from_iterable(map(itemgetter(2), batch))).encode()
+                    digest.update(joined + b"\n")
+                    texts = pc.split_pattern(pa.array([joined], pa.string()), "\n").values
                     columns = [texts[column::width] for column in range(width)]
                     writer.write_batch(pa.record_batch([numbers, *columns], schema=schema))
-                    # No text holds a line end, so this is unambiguous.
-                    digest.update("\n".join([*texts, ""]).encode())
                     done += len(batch)
                     progress.update(len(batch))
         path, size = partial.with_name(f"{checksum(partial)}.arrow"), partial.stat().st_size
