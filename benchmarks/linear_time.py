@@ -53,7 +53,7 @@ def word_list(read: Callable[[Path], Callable[[str], object]], root: Path, size:
 
 def terms(path: Path) -> Callable[[str], object]:
     glossary = read_glossary(path, ("en", "de"))
-    return lambda text: list(glossary.find(text, 0, len(text)))
+    return lambda text: list(glossary.find(text))
 
 
 def corpus(form: str, root: Path, size: int) -> Task:

@@ -32,7 +32,7 @@ class Translation(NamedTuple):
 def output_limit(codec: Codec, source_length: int) -> int:
     """The most tokens to generate: twice the source and 16 more, rounded up to 24, 32, 48, 64, 96...
 
-    Rounding lets a batch share one limit, so that no output depends on its neighbours in the batch.
+    Rounding lets the sentences of a beam search share one limit.
     """
     # Some scripts take three bytes a letter.
     needed = (4 if type(codec.tokenizer).__name__ == "ByT5Tokenizer" else 2) * source_length + 16
@@ -50,7 +50,7 @@ class Engine:
     precisions: Sequence[str] = tuple(AUTOCAST_TYPES)
 
     def __init__(self, translator: Translator, num_beams: int = 1, precision: str | None = None) -> None:
-        self.translator = translator
+        self.translator, self.generation = translator, translator.model.generation_config
         self._set_up(translator.codec, translator.model.device.type, num_beams, precision)
 
     def _set_up(self, codec: Codec, device: str, num_beams: int, precision: str | None) -> None:
@@ -110,10 +110,16 @@ class Engine:
         disable = None if progress else True
         with tqdm(total=sum(map(len, new)), desc=progress, unit="token", disable=disable, leave=False) as bar:
             for batch, limit in self.batches(new):
-                self.decoded |= zip(
-                    batch, self.generate([list(source) for source in batch], limit), strict=True
-                )
+                outputs = self.generate([list(source) for source in batch], limit)
+                self.decoded |= zip(batch, map(self._within_own_limit, batch, outputs), strict=True)
                 bar.update(sum(map(len, batch)))
+
+    def _within_own_limit(self, source: tuple[int, ...], output: list[int]) -> list[int]:
+        """What the output would have been, had its source been the batch's longest."""
+        if len(output) <= (limit := output_limit(self.codec, len(source))):
+            return output
+        is_end_forced = self.generation.forced_eos_token_id is not None
+        return [*output[: limit - 1], output[-1] if is_end_forced else output[limit - 1]]
 
     def encode(self, texts: list[str]) -> dict[str, list[tuple[int, ...]]]:
         """Each text as ids, in parts if it is too long for the model."""
@@ -129,12 +135,13 @@ class Engine:
         return parts
 
     def batches(self, sources: list[tuple[int, ...]]) -> Iterator[tuple[list[tuple[int, ...]], int]]:
-        for limit, same_limit in groupby(sources, lambda source: output_limit(self.codec, len(source))):
-            group = list(same_limit)
+        """The longest sources come first. Unlike greedy search, a beam search depends on its limit."""
+        for _, alike in groupby(sources, lambda s: self.num_beams > 1 and output_limit(self.codec, len(s))):
+            group = list(alike)
             # However short a source is, its row needs a full vector of logits.
             lengths = [max(len(source), 16) * self.num_beams for source in group]
             for batch in cut_batches(lengths, self.max_tokens):
-                yield group[batch], limit
+                yield group[batch], output_limit(self.codec, len(group[batch.start]))
 
     def join(self, parts: list[Translation]) -> Translation:
         text = join_parts([part.text for part in parts], self.codec.target_lang)

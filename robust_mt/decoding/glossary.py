@@ -1,6 +1,6 @@
 """A team's terms: those to keep as they are, and those to translate in a fixed way."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import regex
@@ -26,6 +26,7 @@ class Glossary:
     """Terms, each with its translation, or with None if it is to be kept.
 
     A term matches whole words in any letter case. One in capitals alone, such as IT, matches only capitals.
+    One that is told from a common word by its case alone, as Apple and US are, needs that case to show.
     """
 
     def __init__(self, terms: Mapping[str, str | None]) -> None:
@@ -38,25 +39,38 @@ class Glossary:
             self.terms.setdefault(key, {})[term.strip()] = translation or None
         self.starts = {key[:n] for key in self.terms for n in range(1, len(key) + 1)}
 
-    def find(self, text: str, start: int, end: int) -> Iterator[tuple[Span, str]]:
-        """The terms in a stretch of `text`, the longest at each place, each with what to write for it."""
-        pieces = list(_pieces(text, start, end))
-        keys, first = _key(text[start:end]), 0
+    def find(
+        self, text: str, is_common: Callable[[str], bool] = lambda word: False
+    ) -> Iterator[tuple[Span, str]]:
+        """The terms in `text`, the longest at each place, each with what to write for it."""
+        pieces = list(_pieces(text))
+        keys, first = _key(text), 0
+        shouted = text.isupper() and len(pieces) > 2
         while first < len(pieces):
             found, last, after = None, first + 1, first + 1
             while last <= len(pieces) and keys[first:last] in self.starts:
                 left, right = pieces[first].start(), pieces[last - 1].end()
-                if written := self._written(keys[first:last], text[left:right]):
+                if written := self._written(keys[first:last], text[left:right], shouted, is_common):
                     found, after = (Span("term", left, right, text[left:right]), written), last
                 last += 1
             if found:
                 yield found
             first = after
 
-    def _written(self, key: tuple[str, ...], typed: str) -> str | None:
+    def _written(
+        self, key: tuple[str, ...], typed: str, shouted: bool, is_common: Callable[[str], bool]
+    ) -> str | None:
         spellings = self.terms.get(key, {})
         fitting = [typed] if typed in spellings else [term for term in spellings if not term.isupper()]
-        return (spellings[fitting[0]] or typed) if fitting else None
+        if not fitting:
+            return None
+        term, translation = fitting[0], spellings[fitting[0]]
+        shows_no_case = (shouted and term.isupper()) or (typed.islower() and not term.islower())
+        if shows_no_case and is_common(typed.lower()):
+            return None
+        if translation and typed[0].isupper() and term[0].islower():
+            return translation[0].upper() + translation[1:]
+        return translation or typed
 
 
 def read_glossary(path: str | Path, languages: Sequence[str]) -> Glossary:

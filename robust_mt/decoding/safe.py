@@ -21,7 +21,8 @@ LOSSES = {
     "empty": (8, "the model wrote nothing, so the source stands in its place"),
     "loop": (6, "the model repeated itself, and was cut short"),
     "long": (5, "the translation is far longer than its source"),
-    "untranslated": (4, "the model copied the source"),
+    "untranslated": (7, "the output is still in the source's language"),
+    "icu": (1, "the words inside an ICU plural or select are not translated"),
     "short": (3, "the translation is so short that something is missing"),
     "number": (2, "a number is missing or changed"),
     "character": (1, f"the model cannot write a character, shown as {UNWRITABLE}"),
@@ -37,6 +38,7 @@ FEWEST_WORDS_TO_HALVE = 6
 _clauses = regex.compile(r"\p{Terminal_Punctuation}").split
 _ends_sentence = regex.compile(r"""[\p{Sentence_Terminal}…]["”“’'»«)\]」』 ]*$""").search
 _has_final_mark = regex.compile(r"\p{P}$").search
+_has_icu_choice = regex.compile(r"\{\s*+\w++\s*+,\s*+(?:plural|select|selectordinal)\s*+,").search
 _STUTTER = regex.compile(r"(.{2,80}?)\1{2,}.*", regex.DOTALL)
 
 
@@ -64,6 +66,8 @@ class SafeDecoder:
         texts = list(texts)
         plans = {text: plan_line(text, self.vocabulary, self.glossary) for text in texts}
         results = dict(zip(plans, self._carry_out(list(plans.values()), progress), strict=True))
+        for text in filter(_has_icu_choice, results):
+            results[text] = results[text]._replace(lost=(*results[text].lost, "icu"))
         return [results[text] for text in texts]
 
     def _carry_out(self, plans: list[Plan], progress: str | None = None) -> list[Translation]:
@@ -117,12 +121,19 @@ class SafeDecoder:
 
     def _reworded(self, segments: list[Segment], before: Mapping[Segment, Translation]) -> list[Translation]:
         """As a tidy sentence, with other stand-ins, and with stand-ins for the numbers that were lost."""
-        tidy = []
+        reworded, leads = [], []
         for segment in segments:
-            segment = segment.keeping(errors.lost_numbers(segment.text, before[segment].text))
-            stop = "." * (not _has_final_mark(segment.text) and not is_unspaced(segment.text))
-            tidy.append(Segment(capitalise(segment.text, self.languages[0]) + stop, segment.kept))
-        return self._attempt(tidy, numbered)
+            lost, tidy = before[segment].lost, segment
+            if lost == ("number",):
+                tidy = segment.keeping(errors.lost_numbers(segment.text, before[segment].text))
+            stop = "." * (not _has_final_mark(tidy.text) and not is_unspaced(tidy.text))
+            # As an item of a list, a sentence seldom gets an answer in its own language.
+            leads.append("- " * ("untranslated" in lost))
+            reworded.append(Segment(leads[-1] + capitalise(tidy.text, self.languages[0]) + stop, tidy.kept))
+        results = zip(leads, self._attempt(reworded, numbered), strict=True)
+        return [
+            result._replace(text=result.text.lstrip("-– ")) if lead else result for lead, result in results
+        ]
 
     def _judged(self, segment: Segment, sent: StandIns, translation: Translation) -> Translation:
         source, output = sent.source, self.vocabulary.mended(translation.text.strip())
@@ -134,7 +145,7 @@ class SafeDecoder:
             "empty": not any(map(str.isalnum, output)),
             "loop": translation.hit_limit or errors.loops(source, output),
             "long": errors.runs_long(source, output, *self.languages),
-            "untranslated": len(set(self.languages)) > 1 and errors.is_untranslated(source, output),
+            "untranslated": errors.is_untranslated(source, output, *self.languages),
             "short": errors.stops_short(source, output, *self.languages, share),
             "number": errors.lost_numbers(segment.text, output),
             "character": UNWRITABLE in output,

@@ -24,6 +24,11 @@ _INVISIBLE = regex.compile(
     regex.VERBOSE | regex.V1,
 )
 _LIKE_OURS = regex.compile(rf"{SLOT}|\ufffd|(?<![a-z0-9])x\d+(?![a-z0-9])", regex.IGNORECASE)
+# A word in capitals that the reader has to type as it is.
+_KEYWORD = regex.compile(
+    r"""(?<=\b(?i:type|enter|reply|reply with|text|code|coupon|voucher|word)(?<=\p{Ll}):? ["“']?)"""
+    r"\p{Lu}{3,}+(?![\w'’-]| \p{Lu}{2})"
+)
 _BLOCK_TAG = regex.compile(
     r"</?(?:p|br|hr|div|li|[uod]l|d[dt]|t[dhr]|table|h\d|title|option)\b|\\[nrt]", regex.I
 )
@@ -91,12 +96,15 @@ def _kept_in(text: str, vocabulary: Vocabulary, glossary: Glossary | None) -> li
         # A term may hold a span, as `Acme X200 Pro` does, but is not looked for inside one.
         inner = {place for span, _ in found for place in range(span.start + 1, span.end)}
         terms = [
-            each for each in glossary.find(text, 0, len(text)) if not {each[0].start, each[0].end} & inner
+            each
+            for each in glossary.find(text, vocabulary.is_word)
+            if not {each[0].start, each[0].end} & inner
         ]
         taken = {place for span, _ in terms for place in range(span.start, span.end)}
         found[:] = [*terms, *(each for each in found if each[0].start not in taken)]
-    ours = (m for gap in gaps() for m in _LIKE_OURS.finditer(text, *gap))
-    found += [(Span("identifier", *m.span(), m[0]), m[0]) for m in ours]
+    for pattern in _LIKE_OURS, _KEYWORD:
+        matches = (m for gap in gaps() for m in pattern.finditer(text, *gap))
+        found += [(Span("identifier", *m.span(), m[0]), m[0]) for m in matches]
     found += [(span, span.text) for gap in gaps() for span in vocabulary.unreadable(text, *gap)]
     return sorted(found, key=lambda each: each[0].start)
 

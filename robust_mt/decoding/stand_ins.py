@@ -34,7 +34,7 @@ def _has_its_place(kept: Kept) -> bool:
 class _Group:
     written: str
     in_order: bool
-    # Whether the stand-in needed a space to part it from a word, before and after.
+    # Whether the stand-in needed a space to part it from a word, before and after. A hyphen may replace it.
     spaced: tuple[bool, bool]
 
 
@@ -54,7 +54,7 @@ class StandIns:
 
         self.source = _SLOTS.sub(stand_in, text)
         names_used = "|".join([_LETTERED, *(name for name in self.groups if name.isdecimal())])
-        self._pattern = regex.compile(rf"( ?)(?<![A-Za-z0-9])({names_used})(?![A-Za-z0-9])( ?)")
+        self._pattern = regex.compile(rf"([ -]?)(?<![A-Za-z0-9])({names_used})(?![A-Za-z0-9])([ -]?)")
 
     def are_intact(self, output: str) -> bool:
         """Whether each stand-in is there once, and in its order where that matters."""

@@ -24,7 +24,7 @@ def training_kernels(model: Any) -> ExitStack:
 
 def speed_up_frozen(model: nn.Module, dtype: torch.dtype | None) -> None:
     """Change a frozen model for good."""
-    for layer, weight in CastWeights(model, dtype if enabled() else None).frozen.items():
+    for layer, weight in CastWeights(model, dtype if enabled() else None).frozen().items():
         layer.weight = nn.Parameter(weight, requires_grad=False)
     training_kernels(model)
 

@@ -5,10 +5,12 @@ from collections import Counter
 
 import regex
 
+from robust_mt.text.identification import is_identifiable, language_probabilities
 from robust_mt.text.languages import base_language
 from robust_mt.text.spans import NUMBER, Span, find_spans, prose, protected_spans
 
 LOOP_CHARACTERS = 10
+LIKELY, UNLIKELY = 0.5, 0.01
 # A translation with less than this share of its expected length has left something out.
 SHORT = 0.65
 # Below this length, good translations vary too much in length to tell.
@@ -28,6 +30,12 @@ _DENSE = [
 _STRETCHED = regex.compile(r"(.)\1{2,}")
 _FIGURE = regex.compile(r"[-−]?\d++(?:[.,'’ \u00a0\u202f]\d{3}(?!\d))*+")
 _CLOCK = regex.compile(r"\d\d?(?::\d\d|(?:\.\d\d)? ?(?:[ap]\.?m\b|uhr|h\b|h\d))", regex.IGNORECASE)
+# How translations write each currency.
+_CURRENCIES = {
+    "$": regex.compile(r"(?i)\$|usd|d[oó]ll?[aá]r|долл?ар|[美元]|ドル|달러"),
+    "€": regex.compile(r"(?i)€|eur|евро|ευρ|[欧歐]元|ユーロ|유로"),
+    "£": regex.compile(r"(?i)£|gbp|p[fo]?o?u?nd|funt|li[bv]r|lir[eă]|sterl|фунт|[镑鎊]|ポンド|파운드"),
+}
 _has_myriads = regex.compile("[万萬亿億만억]").search
 
 
@@ -48,9 +56,17 @@ def copies(source: str, text: str, share: float = 0.5) -> bool:
     return sum(word in known for word in words) > share * len(words)
 
 
-def is_untranslated(source: str, output: str) -> bool:
-    """Stricter than `copies`: names are rightly copied, and related languages share many words."""
-    return sum(word.islower() for word in _words(source)[1:]) >= 2 and copies(source, output, 0.8)
+def is_in_another_language(output: str, language: str) -> bool:
+    found = language_probabilities(output) if is_identifiable(language) else {}
+    return bool(found) and found.get(base_language(language), 0.0) < UNLIKELY
+
+
+def is_untranslated(source: str, output: str, source_lang: str, target_lang: str) -> bool:
+    """Whether the output is a copy, or other text in the source's language. Names are rightly copied."""
+    if source_lang == target_lang or sum(word.islower() for word in _words(source)[1:]) < 2:
+        return False
+    is_like_source = language_probabilities(output).get(source_lang, 0.0) > LIKELY
+    return copies(source, output, 0.8) or (is_like_source and is_in_another_language(output, target_lang))
 
 
 def text_length(text: str, language: str) -> float:
@@ -97,24 +113,31 @@ def _figures(text: str) -> list[str]:
 
 
 def checked_numbers(source: str) -> list[Span]:
-    """The numbers that a translation writes in the same digits: not times of day, and not 0 to 12."""
-    return [
-        span
-        for span in find_spans(source)
-        if span.kind == NUMBER
-        and not _CLOCK.match(source, span.start)
-        and (span.text[0] in "-−" or any(len(f) > 2 or int(f) > 12 for f in _figures(span.text)))
-    ]
+    """The numbers that a translation writes in the same digits: not times of day, and not 0 to 12.
+
+    An amount of money counts whatever its size, and includes its currency's sign.
+    """
+    found = []
+    for span in find_spans(source):
+        if span.kind != NUMBER or _CLOCK.match(source, span.start):
+            continue
+        if (sign := source[span.start - 1 : span.start]) in _CURRENCIES:
+            found.append(span._replace(start=span.start - 1, text=sign + span.text))
+        elif span.text[0] in "-−" or any(len(f) > 2 or int(f) > 12 for f in _figures(span.text)):
+            found.append(span)
+    return found
 
 
 def lost_numbers(source: str, output: str) -> list[Span]:
-    """Those of `checked_numbers` that the output lacks, or has without their minus sign."""
+    """Those of `checked_numbers` that the output lacks, or has without their sign or currency."""
     numbers = checked_numbers(source)
     if not numbers or _has_myriads(source + output):
         return []
     written = set(_figures(output.replace("–", "-"))) | set(regex.findall(r"\d+", output))
 
     def is_kept(span: Span) -> bool:
+        if span.text[0] in _CURRENCIES and not _CURRENCIES[span.text[0]].search(output):
+            return False
         # Only a leading minus is a sign: 2018-19 is a range.
         wanted = [
             f.lstrip("-") if i or span.text[0] not in "-−" else f for i, f in enumerate(_figures(span.text))

@@ -19,6 +19,7 @@ _FURTHER_END = regex.compile(
     r"""(?: [!?](?<!(?:Yahoo|Jeopardy)!) (?=[ ]++\p{L})
           | (?<=\b(?:no|am|is|ok|it|me|us|so|do|go))\. (?=[ ]++\p{Lu})
           | (?<=\p{L})(?:\.{2,9}|…) (?=[ ]++\p{Lu})
+          | (?<=\p{Ll}{2})[.!?] (?=(?:i|please|pls|thanks|\p{Lu}\p{Ll}*+)[ ]\p{Ll})
           | [。！？](?![。！？]) ) \K | [\n\r\t\v\f\x85\u2028\u2029]""",
     regex.VERBOSE,
 )

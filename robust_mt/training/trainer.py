@@ -26,6 +26,7 @@ from robust_mt.models.precision import AUTOCAST_TYPES
 from robust_mt.models.weights import trains_in_half
 from robust_mt.speedups.training import ForwardSpeedups, training_kernels
 from robust_mt.training.arguments import RobustTrainingArguments
+from robust_mt.training.epochs import Epochs
 from robust_mt.training.errors import not_finite
 from robust_mt.training.interruption import spare_worker
 from robust_mt.training.meter import Meter
@@ -101,7 +102,7 @@ class RobustSeq2SeqTrainer(SavingTrainer):
             train_dataset = fitting_pairs(train_dataset, codec, args.max_length, "The training set")
         self.loss_hook = loss_hook or build_hook(args, self.translator)
         self.meter = Meter()
-        self._steps_an_epoch: float | None = None
+        self.steps_an_epoch: float | None = None
         self._used_optimizer = None
         self._passes: list[Callable[[], Losses]] = []
         self._speedups: Callable[[], AbstractContextManager] = nullcontext
@@ -165,14 +166,14 @@ class RobustSeq2SeqTrainer(SavingTrainer):
         args = self.args
         plan = build_plan(args, self.train_dataset)
         accumulation = args.gradient_accumulation_steps
-        self._steps_an_epoch = plan.batches_per_epoch / (accumulation * args.world_size)
+        self.steps_an_epoch = plan.batches_per_epoch / (accumulation * args.world_size)
         if args.max_steps <= 0:
-            args.max_steps = math.ceil(args.num_train_epochs * self._steps_an_epoch)
+            args.max_steps = math.ceil(args.num_train_epochs * self.steps_an_epoch)
         # The stock loop sees a single epoch, so the real ones are given to it in steps.
         for name in ("eval", "save", "logging"):
             if getattr(args, f"{name}_strategy") == "epoch":
                 setattr(args, f"{name}_strategy", type(getattr(args, f"{name}_strategy")).STEPS)
-                setattr(args, f"{name}_steps", math.ceil(self._steps_an_epoch))
+                setattr(args, f"{name}_steps", math.ceil(self.steps_an_epoch))
         sampler = StepSampler(
             plan, args.max_steps, accumulation, args.process_index, args.world_size, args.first_batch
         )
@@ -205,8 +206,10 @@ class RobustSeq2SeqTrainer(SavingTrainer):
         if ours:
             self.optimizer: Any = None
         # The meter comes last, to see what the other callbacks ask for.
+        self.pop_callback(Epochs)
         self.pop_callback(Meter)
         self.meter, self._with_loss.loss_hook = Meter(), self.loss_hook.weights
+        self.add_callback(Epochs(self))
         self.add_callback(self.meter)
         self._speedups = ForwardSpeedups(model, args, AUTOCAST_TYPES[args.precision], self.is_fsdp_enabled)
         try:
@@ -262,8 +265,6 @@ class RobustSeq2SeqTrainer(SavingTrainer):
             if not math.isfinite(logs["loss"] + (0 if self.args.fp16 else logs.get("grad_norm", 0))):
                 raise not_finite("loss or its gradient", self.args.stage, self.state.global_step)
             logs |= self.meter.read(self.accelerator)
-        if self._steps_an_epoch:
-            self.state.epoch = self.state.global_step / self._steps_an_epoch
         super().log({**logs, "stage": self.args.stage}, start_time)
 
     def evaluate(
@@ -298,8 +299,12 @@ class RobustSeq2SeqTrainer(SavingTrainer):
     def evaluation_loop(self, *args: Any, **kwargs: Any) -> Any:
         # `Seq2SeqTrainer` keeps the repeats that fill the processes' last batches, and would score them.
         self.gather_function = self.accelerator.gather_for_metrics
+        wrapped = self.model_wrapped
         with self._standing_in(self._plain(self.args.device).model), self.accelerator.autocast():
-            return super().evaluation_loop(*args, **kwargs)
+            output = super().evaluation_loop(*args, **kwargs)
+        # It may have compiled the bare model, which cannot train.
+        self.model_wrapped = wrapped
+        return output
 
     def prediction_step(self, model: nn.Module, inputs: Batch, *args: Any, **kwargs: Any) -> Any:
         return super().prediction_step(model, {name: inputs[name] for name in MODEL_INPUTS}, *args, **kwargs)

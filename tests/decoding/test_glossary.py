@@ -9,7 +9,7 @@ WRITTEN = ["Acme, Inc.", "Warenkorb", "Lokal"]
 
 
 def written(glossary):
-    return [translation for _, translation in glossary.find(TEXT, 0, len(TEXT))]
+    return [translation for _, translation in glossary.find(TEXT)]
 
 
 @pytest.fixture

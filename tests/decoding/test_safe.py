@@ -9,6 +9,7 @@ import pytest
 from robust_mt import RobustMTError, load_translator, translate_texts
 from robust_mt.decoding.texts import load_decoder
 from tests.decoding.scripted import script
+from tests.runs import EN_DE
 from tests.text.test_spans import SPANS
 
 MESSAGES = list(map(json.loads, Path(__file__).with_name("messages.jsonl").read_text("utf-8").splitlines()))
@@ -126,7 +127,7 @@ def test_a_loop_is_tried_again_as_a_tidy_sentence(translate):
     [
         (DAMAGED["says nothing"], "the red dog", "wrote nothing"),
         (DAMAGED["loops"], "la ", "repeated itself"),
-        (lambda text: text, "the red dog", "copied the source"),
+        (lambda text: text, "the red dog", "still in the source"),
         (lambda text: "gur ☃qbt", "gur \ufffdqbt", "cannot write a character"),
     ],
 )
@@ -171,3 +172,34 @@ def test_t5_small_gets_awkward_messages_right():
         assert len(re.findall(r"[.!?]( |$)", output)) == case.get("sentences") or "sentences" not in case
     assert outputs[-2] == "Österreich hat viel Öl."
     assert any(re.search("[-−]5", output) for output in outputs)
+
+
+@pytest.mark.hub
+def test_t5_small_neither_answers_in_english_nor_translates_markup():
+    expected = {
+        "The room was dirty and noisy.": "Zimmer",
+        "I was charged twice but only got one item.": r"\bnur\b",
+        "Click the <button disabled> element.": "<button disabled>",
+        "Hello <%= name %> and [[user]], welcome.": r"<%= name %>.*\[\[user\]\]",
+        "Read the <b>terms</b> before you sign.": r"<b>\w+</b>",
+        "Type DELETE to confirm.": "DELETE",
+        "Use the code SUMMER at the checkout.": "SUMMER",
+        "It costs £40, €45 or $50.": "(£|Pfund).*(€|Euro).*(\\$|Dollar)",
+        "my parcel hasnt arrived.i want a refund.please help me": "[Bb]itte",
+        r"Open C:\Program Files\Acme\app.exe now.": r"C:\\Program Files\\Acme\\app.exe",
+        "{I am really not happy with this service}": "nicht",
+        "Both teams ate an apple.": "Apfel",
+        "IT IS BROKEN, PLEASE HELP US": "UNS",
+        "Sign in with Apple.": "^Anmelden.*Apple",
+    }
+    glossary = {"Teams": None, "Apple": None, "IT": None, "US": "USA", "sign in": "anmelden"}
+    outputs = translate_texts("google-t5/t5-small", list(expected), glossary=glossary, **EN_DE)
+    assert [
+        o for o, pattern in zip(outputs, expected.values(), strict=True) if not re.search(pattern, o)
+    ] == []
+
+
+def test_an_icu_choice_is_kept_whole_and_counted(translate):
+    text = "{n, plural, one {You have # message} other {You have # messages}}"
+    (output,) = translate(cipher, text)
+    assert (output.text, output.lost) == (text, ("icu",))

@@ -7,7 +7,7 @@ from torch import nn
 from robust_mt import translate_texts
 from robust_mt.speedups.matmul import fast_matmuls
 from tests import reference
-from tests.runs import first_gradient, make_trainer, whole_batch
+from tests.runs import at_step, first_gradient, make_trainer, whole_batch
 from tests.toy import toy_pairs
 
 
@@ -73,3 +73,13 @@ def test_a_model_may_change_a_fast_layers_output_in_place():
     with fast_matmuls(layer):
         layer(inputs).mul_(2).sum().backward()
     assert (layer.weight.grad == 16).all() and (layer.bias.grad == 16).all()
+
+
+def test_a_layer_that_is_unfrozen_during_training_is_trained(marian, tmp_path):
+    trainer = make_trainer(marian, tmp_path, precision="bf16")
+    weight = trainer.model.get_encoder().layers[0].fc1.weight
+    trainer.optimizer, before = torch.optim.SGD(trainer.model.parameters(), 0.1), weight.detach().clone()
+    weight.requires_grad_(False)
+    trainer.add_callback(at_step(1, 2, lambda **_: weight.requires_grad_(weight.equal(before))))
+    trainer.train()
+    assert not weight.equal(before)

@@ -141,14 +141,16 @@ def test_each_step_is_noised_at_its_own_ratio_under_accumulation(marian, tmp_pat
 
 def test_epochs_see_every_example_and_pace_saving_and_evaluation(marian, tmp_path):
     pairs, strategies = toy_pairs(30), {f"{name}_strategy": "epoch" for name in ("eval", "save", "logging")}
-    extra = {"eval_dataset": dataset(toy_pairs(4, 1))}
+    ends = []
+    watch = on("epoch_end", lambda args, state, **_: ends.append(state.epoch))
+    extra = {"eval_dataset": dataset(toy_pairs(4, 1)), "callbacks": [watch]}
     settings = {"max_steps": -1, "num_train_epochs": 3, "metric_for_best_model": "loss", **strategies}
     trainer = make_trainer(marian, tmp_path, pairs, extra, **settings)
     trainer.train()
     tokens = sum(map(len, trainer.translator.codec.encode_target(target for _, target in pairs)))
     history = trainer.state.log_history
     assert [entry["target_tokens"] for entry in history if "loss" in entry] == [tokens] * 3
-    assert [entry["epoch"] for entry in history if "eval_loss" in entry] == [1, 2, 3]
+    assert [entry["epoch"] for entry in history if "eval_loss" in entry] == ends == [1, 2, 3]
     assert len(list(tmp_path.glob("checkpoint-*"))) == 3
 
 

@@ -7,8 +7,7 @@ import regex
 from sacrebleu.metrics import CHRF
 
 from robust_mt.text import errors
-from robust_mt.text.identification import is_identifiable, language_probabilities
-from robust_mt.text.languages import base_language
+from robust_mt.text.identification import is_identifiable
 from robust_mt.text.sentences import count_sentences
 from robust_mt.text.spans import KINDS, prose, protected_spans
 
@@ -21,18 +20,12 @@ ERRORS = {
 }
 # Translators join and part sentences, so another count is an error only with this much less or more text.
 LESS_TEXT, MORE_TEXT = 0.8, 1.4
-UNLIKELY = 0.01
 # Under this chrF, the output for capitals no longer says what the output for ordinary case says.
 ALIKE = 50
 
 _PUNCTUATION = regex.compile(r"\p{P}")
 
 Errors = dict[str, bool]
-
-
-def _is_in_another_language(output: str, language: str) -> bool:
-    found = language_probabilities(output)
-    return bool(found) and found.get(base_language(language), 0.0) < UNLIKELY
 
 
 @lru_cache(maxsize=4096)
@@ -56,7 +49,7 @@ def line_errors(source: str, output: str, source_lang: str, target_lang: str) ->
     found["empty"] = not any(map(str.isalnum, prose(output)))
     found["copied"] = errors.copies(source, output)
     if is_identifiable(target_lang):
-        found["wrong_language"] = _is_in_another_language(output, target_lang)
+        found["wrong_language"] = errors.is_in_another_language(output, target_lang)
     return found
 
 
