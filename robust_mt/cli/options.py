@@ -36,11 +36,10 @@ def keywords(args: argparse.Namespace, *without: str) -> dict[str, Any]:
 
 def load_model(args: argparse.Namespace) -> "Translator":
     """`--model` with the options above, on the GPU if there is one."""
-    import torch
-
     from robust_mt.models import load_translator
+    from robust_mt.models.devices import choose_device
 
     options = {name: getattr(args, name) for name in ("source_prefix", "trust_remote_code")}
     translator = load_translator(args.model, args.source_lang, args.target_lang, **options)
-    translator.model.to("cuda" if torch.cuda.is_available() else "cpu")
+    translator.model.to(choose_device())
     return translator

@@ -28,6 +28,7 @@ def add_decoding_options(parser: argparse.ArgumentParser) -> None:
         help="a term in each row, to keep; or with a tab and its fixed translation",
     )
     parser.add_argument("--num-beams", type=int, metavar="B", help="beam size (default: 1, greedy)")
+    parser.add_argument("--device", metavar="D", help="cpu, cuda or cuda:N (default: a GPU if there is one)")
     parser.add_argument("--engine", choices=["transformers", "ctranslate2"])
     parser.add_argument(
         "--precision",

@@ -1,6 +1,9 @@
 """CTranslate2: converting a model, and decoding with the result."""
 
+import ctypes
+import logging
 import shutil
+import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -21,7 +24,10 @@ try:
 except ImportError as error:
     raise RobustMTError("CTranslate2 is not installed. Run: pip install ctranslate2") from error
 
+logger = logging.getLogger(__name__)
+
 FAMILIES = ("marian", "t5", "mt5", "mbart", "m2m_100", "bart")
+CUBLAS = "cublas64_12.dll" if sys.platform == "win32" else "libcublas.so.12"
 COMPUTE_TYPES = {"int8": "int8", "fp32": "float32", "bf16": "bfloat16", "fp16": "float16"}
 
 
@@ -90,6 +96,20 @@ def convert(translator: Translator, folder: str | Path, quantization: str | None
             shutil.move(file, folder)
 
 
+def usable_device(device: torch.device) -> torch.device:
+    """CTranslate2 brings no cuBLAS, and would miss it only at the first translation."""
+    if device.type == "cuda":
+        try:
+            ctypes.CDLL(CUBLAS)
+            return device
+        except OSError:
+            logger.warning(
+                f"CTranslate2 runs on the CPU, as it finds no {CUBLAS}. For the GPU, install CUDA 12's "
+                "cuBLAS, or a build of torch for CUDA 12."
+            )
+    return torch.device("cpu")
+
+
 class CTranslate2Engine(Engine):
     """Translates with a converted copy of the model. `folder` holds one that `convert` has already made."""
 
@@ -108,20 +128,22 @@ class CTranslate2Engine(Engine):
         with TemporaryDirectory(prefix="robust-mt-") as scratch:
             if folder is None:
                 convert(translator, scratch, COMPUTE_TYPES[self.precision])
-            model, tokens = translator.model, vocabulary(translator)
-            self._load(folder or scratch, model.device, model.generation_config, tokens)
+            self._load(folder or scratch, translator.model.generation_config, vocabulary(translator))
 
-    def _load(self, folder: str | Path, device: torch.device, generation: Any, tokens: list[str]) -> None:
+    def _set_up(self, codec: Codec, device: torch.device, num_beams: int, precision: str | None) -> None:
+        super()._set_up(codec, usable_device(device), num_beams, precision)
+
+    def _load(self, folder: str | Path, generation: Any, tokens: list[str]) -> None:
         self.generation, self.tokens = generation, tokens
         self.ids = {token: index for index, token in enumerate(tokens)}
-        kind, compute_type = "cuda" if device.type == "cuda" else "cpu", COMPUTE_TYPES[self.precision]
+        kind, compute_type = self.device.type, COMPUTE_TYPES[self.precision]
         if compute_type not in ctranslate2.get_supported_compute_types(kind):
             raise RobustMTError(f"CTranslate2 cannot compute in {self.precision} on this {kind}. Use fp32.")
         try:
             self.runtime = ctranslate2.Translator(
                 str(folder),
                 device=kind,
-                device_index=device.index or 0,
+                device_index=self.device.index or 0,
                 compute_type=compute_type,
                 intra_threads=torch.get_num_threads(),
             )
@@ -129,7 +151,7 @@ class CTranslate2Engine(Engine):
             raise RobustMTError(f"CTranslate2 cannot load {folder}: {error}") from None
 
     def default_precision(self) -> str:
-        return super().default_precision() if self.translator.model.device.type == "cuda" else "int8"
+        return super().default_precision() if self.device.type == "cuda" else "int8"
 
     def generate(self, sources: list[list[int]], limit: int, **settings: Any) -> list[list[int]]:
         config, tokens = self.generation, self.tokens
@@ -166,16 +188,16 @@ class ExportEngine(CTranslate2Engine):
     def __init__(
         self,
         folder: Path,
+        device: torch.device,
         codec: Codec,
         generation: Any,
         tokens: list[str],
         num_beams: int,
         precision: str | None,
     ) -> None:
-        device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-        self._set_up(codec, device.type, num_beams, precision)
-        self._load(folder, device, generation, tokens)
+        self._set_up(codec, device, num_beams, precision)
+        self._load(folder, generation, tokens)
 
     def default_precision(self) -> str:
         """Whether the model would overflow in fp16 is not known here."""
-        return "fp32" if torch.cuda.is_available() else "int8"
+        return "fp32" if self.device.type == "cuda" else "int8"

@@ -5,6 +5,7 @@ from copy import copy
 from itertools import groupby
 from typing import Any, NamedTuple
 
+import torch
 from tqdm.auto import tqdm
 
 from robust_mt import speedups
@@ -18,6 +19,7 @@ from robust_mt.text.sentences import join_parts, split_text
 
 MAX_BEAMS = 32
 MOST_REMEMBERED = 200_000
+BYTES_A_TOKEN = 2**19
 # Settings whose logits processors keep something for each row, so that no row may leave the batch.
 ROW_BOUND_SETTINGS = {"encoder_repetition_penalty": 1, "encoder_no_repeat_ngram_size": 0, "guidance_scale": 1}
 
@@ -40,6 +42,16 @@ def output_limit(codec: Codec, source_length: int) -> int:
     return min(power * 3 // 4 if power * 3 // 4 >= needed else power, codec.max_length - 1)
 
 
+def batch_tokens(device: torch.device) -> int:
+    """Source tokens for a batch. A GPU waits for its host at each step, so it gets as many as should fit."""
+    if device.type != "cuda":
+        return 6144
+    free = torch.cuda.mem_get_info(device)[0] + torch.cuda.memory_reserved(device)
+    fitting = (free - torch.cuda.memory_allocated(device)) // BYTES_A_TOKEN
+    # A power of two, so that a small change in free memory does not change the batches and their rounding.
+    return 1 << max(8, min(fitting.bit_length() - 1, 17))
+
+
 class Engine:
     """Stock generation with Transformers, on the device that the model is on.
 
@@ -51,13 +63,13 @@ class Engine:
 
     def __init__(self, translator: Translator, num_beams: int = 1, precision: str | None = None) -> None:
         self.translator, self.generation = translator, translator.model.generation_config
-        self._set_up(translator.codec, translator.model.device.type, num_beams, precision)
+        self._set_up(translator.codec, translator.model.device, num_beams, precision)
 
-    def _set_up(self, codec: Codec, device: str, num_beams: int, precision: str | None) -> None:
+    def _set_up(self, codec: Codec, device: torch.device, num_beams: int, precision: str | None) -> None:
         self.check(num_beams, precision)
-        self.codec, self.num_beams = codec, num_beams
+        self.codec, self.device, self.num_beams = codec, device, num_beams
         self.precision = precision or self.default_precision()
-        self.max_tokens = 6144 if device == "cpu" else 16384
+        self.max_tokens = batch_tokens(device)
         # A source fills at most half of the model's length, so that its translation fits too.
         self.room = (codec.max_length + sum(codec.source_specials)) // 2
         self.decoded: dict[tuple[int, ...], list[int]] = {}
@@ -109,10 +121,19 @@ class Engine:
         new = sorted((source for source in sources if source not in self.decoded), key=lambda s: (-len(s), s))
         disable = None if progress else True
         with tqdm(total=sum(map(len, new)), desc=progress, unit="token", disable=disable, leave=False) as bar:
-            for batch, limit in self.batches(new):
-                outputs = self.generate([list(source) for source in batch], limit)
-                self.decoded |= zip(batch, map(self._within_own_limit, batch, outputs), strict=True)
-                bar.update(sum(map(len, batch)))
+            while new := [source for source in new if source not in self.decoded]:
+                for batch, limit in self.batches(new):
+                    try:
+                        outputs = self.generate([list(source) for source in batch], limit)
+                    except torch.OutOfMemoryError:
+                        if len(batch) == 1:
+                            raise RobustMTError(
+                                "One sentence does not fit in the GPU's memory. Use fewer beams, or the CPU."
+                            ) from None
+                        self.max_tokens //= 2
+                        break
+                    self.decoded |= zip(batch, map(self._within_own_limit, batch, outputs), strict=True)
+                    bar.update(sum(map(len, batch)))
 
     def _within_own_limit(self, source: tuple[int, ...], output: list[int]) -> list[int]:
         """What the output would have been, had its source been the batch's longest."""

@@ -8,6 +8,8 @@ from robust_mt.errors import RobustMTError
 from robust_mt.layout import DIRECTION_FILE
 
 if TYPE_CHECKING:
+    import torch
+
     from robust_mt.decoding.engine import Engine
 
 
@@ -17,6 +19,7 @@ def is_export(model: object) -> bool:
 
 def load_export(
     path: str | Path,
+    device: "torch.device",
     num_beams: int = 1,
     precision: str | None = None,
     source_lang: str | None = None,
@@ -49,4 +52,4 @@ def load_export(
     config = PreTrainedConfig(vocab_size=max(len(tokens), tokenizer.pad_token_id + 1))
     codec = Codec(tokenizer, config, direction, tokenizer.pad_token_id)
     require_direction(codec, source_lang, target_lang, source_prefix)
-    return ExportEngine(folder, codec, generation, tokens, num_beams, precision)
+    return ExportEngine(folder, device, codec, generation, tokens, num_beams, precision)

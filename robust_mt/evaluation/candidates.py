@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
@@ -25,6 +25,8 @@ from robust_mt.evaluation.evidence import Evidence
 from robust_mt.evaluation.labels import DECODINGS
 from robust_mt.evaluation.signs import model_signs
 from robust_mt.models import Translator, load_translator
+from robust_mt.models.devices import choose_device
+from robust_mt.models.inference import on_device
 
 logger = logging.getLogger(__name__)
 
@@ -38,6 +40,7 @@ class Options:
     engine: str
     num_beams: int
     precision: str | None
+    device: str | None
     source_prefix: str | None
     trust_remote_code: bool
 
@@ -47,9 +50,12 @@ class Candidate:
 
     def __init__(self, model: Any, languages: Languages, options: Options) -> None:
         self.options, self.export, prefix = options, None, options.source_prefix
-        self.movable = isinstance(model, str | Path) and not is_export(model)
+        self.device = choose_device(options.device)
+        self.movable = not is_export(model) and (isinstance(model, str | Path) or bool(options.device))
         if is_export(model):
-            self.export = load_export(model, options.num_beams, options.precision, *languages, prefix)
+            self.export = load_export(
+                model, self.device, options.num_beams, options.precision, *languages, prefix
+            )
             self.translator = Translator(Path(model).resolve().name, None, self.export.codec)
         else:
             engine_class(options.engine).check(options.num_beams, options.precision)
@@ -62,24 +68,17 @@ class Candidate:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """Models that we loaded take turns on the GPU. A caller's own stays where it is."""
-        options, move = self.options, self.movable and torch.cuda.is_available()
-        if move:
-            self.translator.model.to("cuda")
-        make = engine_class(options.engine)
-        engine = self.export or make(self.translator, options.num_beams, options.precision)
-        self.engine_name, self.precision = engine.name, engine.precision
-        self.engines = {self.codec.target_lang: engine}
+        """Models take turns on the device. With none named, a caller's own model stays where it is."""
+        options, make = self.options, engine_class(self.options.engine)
         try:
-            yield
+            with on_device(self.translator.model, self.device) if self.movable else nullcontext():
+                engine = self.export or make(self.translator, options.num_beams, options.precision)
+                self.engine_name, self.precision = engine.name, engine.precision
+                self.engines = {self.codec.target_lang: engine}
+                yield
+                self.engines.clear()
         except torch.OutOfMemoryError:
-            raise RobustMTError(
-                f"{self.label} ran out of GPU memory. Use fewer beams, or free the GPU."
-            ) from None
-        finally:
-            self.engines.clear()
-            if move:
-                self.translator.model.to("cpu")
+            raise RobustMTError(f"{self.label} does not fit in the GPU's memory. Add --device cpu.") from None
 
     def decode(self, decoding: str, direction: Translator, texts: Sequence[str]) -> list[Translation]:
         own, target = self.engines[self.codec.target_lang], direction.codec.target_lang

@@ -34,6 +34,7 @@ def evaluate_robustness(
     num_beams: int = 1,
     engine: str = "transformers",
     precision: str | None = None,
+    device: str | None = None,
     metrics: str | Path | Sequence[str | Path] = (),
     max_sentences: int | None = None,
     seed: int = 0,
@@ -61,6 +62,7 @@ def evaluate_robustness(
         glossary: A file of terms, or `{term: translation}` with None for a term to keep.
         engine: `transformers` or `ctranslate2`.
         precision: `fp32`, `bf16`, `fp16` or, with CTranslate2, `int8`.
+        device: `cpu`, `cuda` or `cuda:N`. By default, models given by name go to the GPU if there is one.
         metrics: Further metrics of the `evaluate` library, by name or path.
         max_sentences: Use only the first sentences of each test set.
         output_dir: Where to write `report.html`, `report.json` and `outputs/`.
@@ -88,7 +90,9 @@ def evaluate_robustness(
     else:
         from robust_mt.evaluation.candidates import Options, examine_models, load_candidates
 
-        options = Options(raw, glossary, engine, num_beams, precision, source_prefix, trust_remote_code)
+        options = Options(
+            raw, glossary, engine, num_beams, precision, device, source_prefix, trust_remote_code
+        )
         labels = list(map(str, models)) if isinstance(models, Mapping) else []
         candidates = load_candidates(given, labels, languages, options)
         codec = candidates[0].codec

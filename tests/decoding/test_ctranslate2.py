@@ -1,4 +1,5 @@
 import pytest
+import torch
 
 ctranslate2 = pytest.importorskip("ctranslate2")
 
@@ -83,3 +84,13 @@ def test_an_export_translates_as_its_model_does(half_trained, tmp_path, family):
     assert translate_texts(tmp_path / "export", texts, precision="fp32") == translate_texts(translator, texts)
     with pytest.raises(RobustMTError, match="de"):
         translate_texts(tmp_path / "export", texts, target_lang="fr")
+
+
+def test_without_its_cublas_an_export_runs_on_the_cpu(half_trained, tmp_path, monkeypatch, caplog):
+    half_trained("marian").save(tmp_path / "model")
+    export_model(tmp_path / "model", tmp_path / "export")
+    expected = translate_texts(tmp_path / "export", TEXTS, device="cpu")
+    monkeypatch.setattr("robust_mt.decoding.ctranslate2.CUBLAS", "libcublas.so.0")
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    assert translate_texts(tmp_path / "export", TEXTS, device="cuda") == expected
+    assert "install CUDA 12's cuBLAS" in caplog.text

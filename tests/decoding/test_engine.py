@@ -220,3 +220,18 @@ def test_a_peft_model_decodes_with_its_adapter(toy_models, num_beams):
 def test_bad_settings_are_refused(toy_models, options, message):
     with pytest.raises(RobustMTError, match=message):
         translate_texts(load_translator(toy_models[0]), TEXTS, **options)
+
+
+def test_a_batch_is_halved_until_it_fits_in_memory(toy_models):
+    translator, room = load_translator(toy_models[0]), [3]
+
+    def allocate(_, inputs):
+        if len(inputs[0]) > room[0]:
+            raise torch.OutOfMemoryError
+
+    expected = translate_texts(translator, TEXTS)
+    translator.network.embedding("source").register_forward_pre_hook(allocate)
+    assert translate_texts(translator, TEXTS) == expected
+    room[0] = 0
+    with pytest.raises(RobustMTError, match="One sentence does not fit"):
+        translate_texts(translator, TEXTS)

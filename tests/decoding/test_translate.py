@@ -48,3 +48,12 @@ def test_a_line_is_answered_while_the_input_is_still_open(toy_models, monkeypatc
 def test_text_in_another_encoding_gets_a_message(toy_models, monkeypatch, capsys):
     assert run(toy_models[0], "the dog\ngrün\n".encode("cp1252"), monkeypatch) == 1
     assert "line 2" in capsys.readouterr().err
+
+
+def test_a_device_is_chosen_by_name_and_must_exist(toy_models, monkeypatch, capsys):
+    assert run(toy_models[0], b"the red dog\n", monkeypatch, "--device", "CPU") == 0
+    assert (
+        capsys.readouterr().out == translate_texts(load_translator(toy_models[0]), ["the red dog"])[0] + "\n"
+    )
+    assert run(toy_models[0], b"the red dog\n", monkeypatch, "--device", "cuda:99") == 1
+    assert "no device cuda:99 here. Choose from: cpu" in capsys.readouterr().err

@@ -157,10 +157,7 @@ def test_noise_like_trains_on_the_fitted_noise(marian, tmp_path):
 
 
 def test_a_run_kept_to_the_cpu_scores_both_models_there(marian, tmp_path, monkeypatch):
-    with_a_gpu = SimpleNamespace(
-        cuda=SimpleNamespace(is_available=lambda: True), OutOfMemoryError=MemoryError
-    )
-    monkeypatch.setattr("robust_mt.evaluation.candidates.torch", with_a_gpu)
+    monkeypatch.setattr("robust_mt.evaluation.candidates.choose_device", lambda _: "cuda")
     run(marian, tmp_path, test=TEST[:2], num_stages=1, stage_steps=1)
     settings = json.loads((tmp_path / "report.json").read_text())["settings"]
     assert settings["precision"] == {"original": "fp32", "robust": "fp32"}
