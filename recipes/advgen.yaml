@@ -11,6 +11,6 @@ advgen_lambda: 0.5
 learning_rate: 1.0e-4
 warmup_steps: 0.1
 
-selection: best
+selection: guarded
 metric_for_best_model: bleu
 default_budget: 1_000_000

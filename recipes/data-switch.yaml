@@ -21,6 +21,6 @@ adam_beta1: 0.9
 adam_beta2: 0.98
 adam_epsilon: 1.0e-9
 
-selection: best
+selection: guarded
 metric_for_best_model: bleu
 default_budget: 2_000_000

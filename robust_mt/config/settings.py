@@ -19,6 +19,8 @@ from robust_mt.config.fields import (
     key,
 )
 
+SCRATCH = "scratch:"
+
 Language = Annotated[str | None, WHOLE_RUN, PUBLIC]
 # A resumed run compares the content of its model and data, so their names may change.
 Name = Annotated[str | None, FREE]
@@ -101,10 +103,10 @@ class RunSettings:
     )
     noise_like: Name = key(None, "fit the noise to this sample of real noisy text")
 
-    selection: Literal["best", "safe"] = key(
-        "best", "best: each stage's best checkpoint; safe: the original competes, and the checks must pass"
+    selection: Literal["best", "guarded", "safe"] = key(
+        "best", "safe: no stage hands on a worse model; guarded: none is delivered; best: no guard"
     )
-    clean_margin: Weight | None = key(None, "safe selection: the most that the clean score may get worse")
+    clean_margin: Weight | None = key(None, "the most that the clean score may get worse")
     max_valid_pairs: Count | None = key(None, "validation pairs to select on (default: to suit the budget)")
     max_test_pairs: Annotated[Count | None, FREE] = key(None, "pairs of each test set to report on")
     keep_stages: Annotated[Count, FREE] = key(3, "finished stages that keep their best checkpoint")

@@ -17,15 +17,13 @@ from robust_mt.training.arguments import RobustTrainingArguments
 from robust_mt.training.checkpoints import remove
 from robust_mt.training.errors import writing
 from robust_mt.training.methods import text_noise
-from robust_mt.training.selection import METRIC_NAMES, Selection
+from robust_mt.training.selection import METRIC_NAMES
 
 
-def _outcome(records: list[Record], selection: Selection) -> str:
-    final, metric = records[-1], METRIC_NAMES[selection.metric]
-    if final["checkpoint"] is None:
+def _outcome(chosen: Record | None, records: list[Record], metric: str) -> str:
+    if chosen is None:
         reasons = sorted({record.get("rejected", f"had no better {metric}") for record in records})
         return f"Each checkpoint {' or '.join(reasons)}. The delivered model is the original, unchanged."
-    chosen = next(record for record in records if record["checkpoint"] == final["checkpoint"])
     return (
         f"The delivered model is step {chosen['best_step']} of stage {chosen['stage']}, chosen by {metric}."
     )
@@ -33,8 +31,8 @@ def _outcome(records: list[Record], selection: Selection) -> str:
 
 def deliver(orchestrator: Orchestrator) -> None:
     """Write `model/`, and then the summary, which marks the training as finished."""
-    folder, recipe, selection = orchestrator.folder, orchestrator.recipe, orchestrator.selection
-    records, translator = orchestrator.records, orchestrator.best_model()
+    folder, recipe, selection = orchestrator.folder, orchestrator.recipe, orchestrator.guard
+    records, chosen, translator = orchestrator.records, orchestrator.delivered, orchestrator.best_model()
     # What a kill left, or an earlier delivery of stages that have since been trained again.
     for stale in (SUMMARY, REPORT):
         remove(folder / stale)
@@ -44,8 +42,8 @@ def deliver(orchestrator: Orchestrator) -> None:
     summary = {
         "format_version": FORMAT_VERSION,
         "base_model": name if name == recipe.run.model and not Path(name).exists() else None,
-        "outcome": _outcome(records, selection),
-        "delivered": records[-1]["checkpoint"] or "original",
+        "outcome": _outcome(chosen, records, METRIC_NAMES[selection.metric]),
+        "delivered": chosen["checkpoint"] if chosen else "original",
         "metric": selection.metric,
         "original_scores": selection.original,
         "target_tokens": sum(record["target_tokens"] for record in records),

@@ -15,6 +15,7 @@ import xxhash
 from accelerate import PartialState
 
 from robust_mt.config.recipe import Recipe
+from robust_mt.config.settings import SCRATCH
 from robust_mt.corpus.files import read_messages
 from robust_mt.corpus.reading import Corpus, read_corpus, several
 from robust_mt.data.audit import audit
@@ -30,7 +31,6 @@ from robust_mt.pipeline.folder import PAIR_RULES, is_old_run
 
 logger = logging.getLogger(__name__)
 
-SCRATCH = "scratch:"
 VOCABULARY_PAIRS = 1_000_000
 SLOWEST_FOR_A_NEW_MODEL = 2e-4
 

@@ -13,6 +13,7 @@ from datasets import Dataset
 from transformers import PrinterCallback, ProgressCallback, TrainerCallback, set_seed
 
 from robust_mt.config.recipe import Recipe
+from robust_mt.config.settings import SCRATCH
 from robust_mt.data.lengths import column, fitting_pairs
 from robust_mt.distributed import failing_on_all_ranks, on_main
 from robust_mt.errors import RobustMTError
@@ -29,8 +30,9 @@ from robust_mt.training.arguments import RobustTrainingArguments, stage_argument
 from robust_mt.training.checkpoints import CheckpointKeeper, is_intact, keep_only_weights_of, resume_point
 from robust_mt.training.interruption import Interruption
 from robust_mt.training.methods import build_hook, build_plan, build_validation, check_stage
-from robust_mt.training.selection import MARGINS, SAMPLED_MARGINS, Scores, Selection
+from robust_mt.training.selection import MARGINS, METRIC_NAMES, SAMPLED_MARGINS, Scores, Selection
 from robust_mt.training.trainer import RobustSeq2SeqTrainer
+from robust_mt.training.validation import count_failed
 
 logger = logging.getLogger(__name__)
 
@@ -81,24 +83,27 @@ class Orchestrator:
         self.stages = plan_stages(self.recipe, build_plan(args, self.pairs), args.world_size, corpus_tokens)
         self.validation = build_validation(args, original.codec, eval_dataset)
         with on_device(original.model, args.device):
-            self.selection = self._selection(args, has_references)
+            self.guard = self._guard(args, has_references)
+        self.selection = self.guard if self.recipe.run.selection == "safe" else self.guard.unguarded()
         self.records: list[Record] = []
         logger.info(
             f"Training on {len(self.pairs):,} pairs for {sum(stage.steps for stage in self.stages):,} steps "
             f"of up to {args.max_tokens:,} target tokens a device, in {args.precision} on {args.device.type}."
         )
 
-    def _selection(self, args: RobustTrainingArguments, has_references: bool) -> Selection:
+    def _guard(self, args: RobustTrainingArguments, has_references: bool) -> Selection:
         validation, run = self.validation, self.recipe.run
         # Against its own translations the original is perfect on clean text, so the noised half must rank.
         metric, by = validation.metric, "eval_score" if has_references else "eval_noised"
-        if run.selection != "safe":
+        # A model that starts from scratch has nothing to lose.
+        if run.selection == "best" or str(run.model).startswith(SCRATCH):
             return Selection(metric, by=by)
         if not has_references:
             validation.sample_from(self.original, args.precision)
         scores = {f"eval_{name}": value for name, value in validation(self.original, args.precision).items()}
         logger.info("The original: %s", describe_scores(args, scores))
-        validation.check_against(self.original, args.precision, args.seed)
+        self.checks = validation.checks_against(self.original, args.precision, args.seed)
+        validation.checks = self.checks if run.selection == "safe" else None
         margins, guarded = (MARGINS, "eval_clean") if has_references else (SAMPLED_MARGINS, "eval_sampled")
         margin = margins[metric] if run.clean_margin is None else run.clean_margin
         return Selection(metric, scores, margin, by, guarded)
@@ -114,9 +119,14 @@ class Orchestrator:
             self.records.append(self._finished(folder) or train(stage, alpha, folder))
             on_main(self._prune)
 
+    @property
+    def delivered(self) -> Record | None:
+        """The last stage to have made a checkpoint that passes the guard."""
+        return next((r for r in reversed(self.records) if r["best_step"] and "rejected" not in r), None)
+
     def best_model(self) -> Translator:
-        """The model that the stages have selected, which under safe selection may equal the original."""
-        return self._model_from(self.records[-1]["checkpoint"])
+        """The model to deliver. If no checkpoint passes the guard, it equals the original."""
+        return self._model_from(self.delivered and self.delivered["checkpoint"])
 
     def _model_from(self, checkpoint: str | None) -> Translator:
         """A copy of the original, ready to train, with the weights of a checkpoint."""
@@ -217,10 +227,10 @@ class Orchestrator:
             "train_seconds": sum(entry.get("seconds", 0) for entry in history),
             "history": history,
         }
-        if rejected := selection.rejection(history):
+        if rejected := selection.rejection(history) or self._objection(record, args):
             record["rejected"] = rejected
             logger.warning(
-                f"{progress.label} is not used: each checkpoint {rejected}. If the model has been trained "
+                f"{progress.label} gives nothing to deliver: it {rejected}. If the model has been trained "
                 "on the validation text before, give --valid with text that it has not seen."
             )
         on_main(write_json, folder / STAGE_RECORD, record)
@@ -228,6 +238,20 @@ class Orchestrator:
         del trainer, translator, hook
         gc.collect()
         return record
+
+    def _objection(self, record: Record, args: RobustTrainingArguments) -> str | None:
+        """Under guarded selection, why the checkpoint that a stage hands on may not be delivered."""
+        guard, scores = self.guard, record["scores"]
+        if guard is self.selection or guard.original is None:
+            return None
+        if not guard.objection(scores):
+            translator = self._model_from(record["checkpoint"])
+            translator.model.to(args.device)
+            scores["eval_failed_checks"] = count_failed(self.checks, translator)
+        is_better = guard.beats(scores, guard.original)
+        return guard.objection(scores) or (
+            None if is_better else f"had no better {METRIC_NAMES[guard.metric]}"
+        )
 
     def _progress(self, stage: Stage, alpha: float, trial: int | None) -> RunProgress:
         lengths = [self.stages[0].steps] * len(self.recipe.alphas) + [s.steps for s in self.stages[1:]]
@@ -246,8 +270,8 @@ class Orchestrator:
         return {**start, "checkpoint": checkpoint, "scores": scores}
 
     def _prune(self) -> None:
-        """Of the finished stages, keep what the newest few handed on."""
-        newest = self.records[-self.recipe.run.keep_stages :]
+        """Of the finished stages, keep what the newest few handed on, and what would be delivered."""
+        newest = filter(None, [*self.records[-self.recipe.run.keep_stages :], self.delivered])
         kept = [self.folder / record["checkpoint"] for record in newest if record["checkpoint"]]
         for record in self.records:
             for path in self.folder.glob(f"stage-{record['stage']}/**/{STAGE_RECORD}"):

@@ -64,6 +64,9 @@ class Selection:
     def beats(self, scores: Scores, other: Scores) -> bool:
         return self._merit(scores, self.by) > self._merit(other, self.by)
 
+    def unguarded(self) -> "Selection":
+        return replace(self, original=None)
+
     def _eligible(self, history: Iterable[Scores]) -> list[Scores]:
         return [entry for entry in history if self.by in entry and not self.objection(entry)]
 

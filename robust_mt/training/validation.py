@@ -24,6 +24,12 @@ logger = logging.getLogger(__name__)
 SAMPLES = 4
 
 
+def count_failed(checks: CheckSuite, translator: Translator) -> int:
+    if failed := checks.failed(translator):
+        logger.info("This checkpoint is significantly worse than the original in: %s.", ", ".join(failed))
+    return len(failed)
+
+
 @dataclass
 class HybridValidation:
     sources: list[str]
@@ -52,13 +58,13 @@ class HybridValidation:
         decoders = (SafeDecoder(Sampler(original, seed, precision)) for seed in range(SAMPLES))
         self.samples = [[t.text for t in across_processes(each.translate, self.sources)] for each in decoders]
 
-    def check_against(self, original: Translator, precision: str, seed: int) -> None:
-        """From now on, run the checks too, on probes that are made of the validation sources."""
+    def checks_against(self, original: Translator, precision: str, seed: int) -> CheckSuite:
+        """The checks, on probes that are made of the validation sources."""
 
         def translate(translator: Translator, texts: list[str]) -> list[str]:
             return self._translate(translator, texts, precision)
 
-        self.checks = CheckSuite(original, self.sources, seed, translate=translate)
+        return CheckSuite(original, self.sources, seed, translate=translate)
 
     def _translate(self, translator: Translator, texts: list[str], precision: str) -> list[str]:
         """Raw, since many users serve the weights without the safe decoder."""
@@ -86,11 +92,7 @@ class HybridValidation:
         if sampled:
             scores["sampled"] = fmean(sampled)
         if self.checks:
-            if failed := self.checks.failed(translator):
-                logger.info(
-                    "This checkpoint is significantly worse than the original in: %s.", ", ".join(failed)
-                )
-            scores["failed_checks"] = len(failed)
+            scores["failed_checks"] = count_failed(self.checks, translator)
         return scores
 
     def _loss(self, translator: Translator, texts: list[str], targets: list[str]) -> float:

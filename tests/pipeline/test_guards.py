@@ -11,7 +11,7 @@ from robust_mt import load_translator, read_corpus, robustify, translate_texts
 from robust_mt.decoding.engine import Engine
 from robust_mt.decoding.sampling import Sampler
 from robust_mt.evaluation.checks.suite import CheckSuite
-from tests.runs import DEFAULT, EN_DE, on, run
+from tests.runs import DEFAULT, EN_DE, differ, on, run, saved_weights
 from tests.toy import WORDS, toy_pairs
 
 pytestmark = pytest.mark.usefixtures("no_report")
@@ -108,3 +108,37 @@ def test_the_default_recipe_makes_t5_small_more_robust_and_keeps_its_clean_score
         for model in (name, result.model_dir)
     )
     assert after[0] > before[0] + 5 and after[1] > before[1] - 1
+
+
+@pytest.mark.parametrize(
+    "selection, damaged, delivered",
+    [
+        ("guarded", {2, 3}, "stage-1/"),
+        ("guarded", {1}, "stage-3/"),
+        ("guarded", {1, 2, 3}, "original"),
+        ("best", {1, 2, 3}, "stage-3/"),
+    ],
+)
+@pytest.mark.parametrize("damage", [DAMAGE["placeholder"], lambda text: text[:5]], ids=["check", "clean"])
+def test_the_papers_stages_go_on_from_a_worse_model_but_do_not_deliver_it(
+    marian, tmp_path, monkeypatch, selection, damaged, delivered, damage
+):
+    stage = [0]
+
+    def translate(engine, texts, *_, **__):
+        outputs = (word_for_word(text).replace("hund", "hund" if stage[0] else "wolf") for text in texts)
+        return [engine.join([])._replace(text=damage(t) if stage[0] in damaged else t) for t in outputs]
+
+    monkeypatch.setattr(Engine, "translate", translate)
+    begin = on("train_begin", lambda args, *_, **__: stage.insert(0, args.stage))
+    settings = SAFE | {"recipe": "data-switch", "num_stages": 3, "keep_stages": 1, "selection": selection}
+    if selection == "guarded":
+        del settings["selection"]
+    summary = run(marian, tmp_path, toy_pairs(600), callbacks=[begin], **settings).summary
+    assert [each["started_from"] for each in summary["stages"]] == [
+        None,
+        *(f"stage-{k}/checkpoint-2" for k in (1, 2)),
+    ]
+    assert summary["delivered"].startswith(delivered)
+    origin = marian if delivered == "original" else tmp_path / summary["delivered"]
+    assert not differ(saved_weights(origin), saved_weights(tmp_path / "model"))

@@ -127,7 +127,7 @@ def test_safe_selection_passes_over_a_stage_that_did_harm(marian, tmp_path, scor
 def test_a_stage_that_loses_clean_quality_throughout_says_so(marian, tmp_path, scores, caplog):
     scores((50, 30), (40, 90), (50, 40))
     run(marian, tmp_path, stage_steps=2, selection="safe", metric_for_best_model="chrf")
-    assert "(adversarial) is not used" in caplog.text and "(authentic) is not used" not in caplog.text
+    assert "(adversarial) gives nothing" in caplog.text and "(authentic) gives nothing" not in caplog.text
 
 
 def test_a_callback_may_end_a_stage_early(marian, tmp_path):
