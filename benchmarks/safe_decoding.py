@@ -60,6 +60,7 @@ def main() -> None:
         read(args.data / "rocs-dev" / n)[: args.sentences // 2] for n in ("norm.en", "ref.de")
     )
     for name, case, raw in (
+        ("as it is", str, True),
         ("as it is", str, False),
         ("in capitals", str.upper, True),
         ("in capitals", str.upper, False),

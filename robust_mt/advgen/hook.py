@@ -45,6 +45,8 @@ def is_doubly(objective: Objective) -> bool:
 
 
 def changed_sides(settings: AdvGenSettings, objective: Objective) -> list[Side]:
+    if objective.weights is not None:
+        raise RobustMTError("AdvGen cannot train a discriminator too. Leave out the term invariance.")
     used = settings.advgen_source, is_doubly(objective) and settings.advgen_target_ratio > 0
     if not any(used):
         raise RobustMTError(

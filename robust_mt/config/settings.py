@@ -39,7 +39,8 @@ class StageSettings(AdvGenSettings):
     objective: str = key("ce(noised) + alpha * kl(noised, clean)", "the loss: a weighted sum of terms")
     alpha: Weight = key(1.5, "the objective's alpha; with several (0.5,1,1.5) the first stage tries each")
     noise: str | dict[str, float] = key(
-        "paper", "a preset, operation, mix or profile; or subword, switchout or advgen"
+        "paper",
+        "a preset, operation, mix or profile; or subword, switchout, similar-tokens, gaussian or advgen",
     )
     lexicon: Name = key(None, "a file of further word-level noise")
     max_noise_ratio: Share = key(0.1, "R_max: the largest share of words to change")

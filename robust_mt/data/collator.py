@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import torch
+
 from robust_mt.data.token_noise import Seed, TokenNoise
 from robust_mt.models import Codec
 from robust_mt.noise import Curriculum, Noise
@@ -79,6 +81,10 @@ class CurriculumNoiseCollator:
         chosen = [(row, seed) for row, seed in enumerate(seeds) if self.is_noised(seed)]
         if isinstance(self.noise, TokenNoise):
             noised, read = list(sources), list(targets)
+            if self.noise.deviation:
+                batch["embedding_noise"] = self.noise.deviation * torch.tensor(
+                    list(map(self.is_noised, seeds))
+                )
             for row, seed in chosen:
                 noised[row] = self.noise.source(sources[row], ratio, seed)
                 read[row] = self.noise.target(targets[row], seed)

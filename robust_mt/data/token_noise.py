@@ -5,6 +5,9 @@ import random
 from abc import ABC, abstractmethod
 from typing import Literal
 
+import torch
+from torch.nn.functional import normalize
+
 from robust_mt.models import Codec
 from robust_mt.noise import load_noise
 
@@ -12,6 +15,9 @@ Seed = tuple[int | str, ...]
 
 
 class TokenNoise(ABC):
+    # The deviation of Gaussian noise, which the loss adds to the source's embeddings.
+    deviation = 0.0
+
     def __init__(self, codec: Codec) -> None:
         self.codec = codec
 
@@ -66,3 +72,33 @@ class SwitchOut(TokenNoise):
     def target(self, ids: list[int], seed: Seed) -> list[int]:
         start, stop = self.codec.target_specials[0], len(ids) - self.codec.target_specials[1]
         return ids[:start] + self._switch(ids[start:stop], self._target_ids, (*seed, "target")) + ids[stop:]
+
+
+class SimilarTokens(TokenNoise):
+    """Cheng et al. (2018): replacements are drawn by the softmax of their embeddings' cosine similarity."""
+
+    def __init__(self, codec: Codec, embeddings: torch.Tensor) -> None:
+        super().__init__(codec)
+        self._ids = torch.tensor(self._ordinary_ids("source"))
+        self._directions = normalize(embeddings.detach().float().cpu(), dim=1)
+        self._candidates = self._directions[self._ids]
+
+    def _source_text(self, ids: list[int], ratio: float, seed: Seed) -> list[int]:
+        rng, replaced = random.Random(repr(seed)), list(ids)
+        positions = rng.sample(range(len(ids)), math.ceil(ratio * len(ids)))
+        old = torch.tensor([ids[position] for position in positions], dtype=torch.long)
+        weights = (self._directions[old] @ self._candidates.T).exp() * (self._ids != old[:, None])
+        for position, bounds in zip(positions, weights.double().cumsum(1), strict=True):
+            replaced[position] = int(
+                self._ids[torch.searchsorted(bounds, rng.random() * bounds[-1], right=True)]
+            )
+        return replaced
+
+
+class GaussianNoise(TokenNoise):
+    """Cheng et al. (2018), at the feature level: the tokens stay as they are."""
+
+    deviation = 0.01
+
+    def _source_text(self, ids: list[int], ratio: float, seed: Seed) -> list[int]:
+        return ids

@@ -4,6 +4,7 @@ import copy
 import inspect
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -13,6 +14,7 @@ from torch.nn.functional import pad
 from robust_mt.config.formula import Summand, parse_formula
 from robust_mt.errors import RobustMTError, unknown
 from robust_mt.losses.chunked import chunked_loss
+from robust_mt.losses.discriminator import Discriminator
 from robust_mt.losses.hook import Batch, Losses, LossHook, at_targets
 from robust_mt.losses.output_terms import OUTPUT_TERMS
 from robust_mt.losses.state_terms import STATE_TERMS, View
@@ -25,6 +27,8 @@ if TYPE_CHECKING:
     from transformers import Trainer
 
 TRAINED_VIEWS = {"clean", "noised"}
+# The one term with weights of its own.
+INVARIANCE = "invariance"
 
 
 def check_terms(summands: Sequence[Summand]) -> None:
@@ -33,8 +37,10 @@ def check_terms(summands: Sequence[Summand]) -> None:
             arity = len(inspect.signature(OUTPUT_TERMS[summand.term]).parameters) - 2
         elif summand.term in STATE_TERMS:
             arity = len(inspect.signature(STATE_TERMS[summand.term]).parameters)
+        elif summand.term == INVARIANCE:
+            arity = 2
         else:
-            raise unknown("objective term", summand.term, [*OUTPUT_TERMS, *STATE_TERMS])
+            raise unknown("objective term", summand.term, [*OUTPUT_TERMS, *STATE_TERMS, INVARIANCE])
         if summand.term == "distil" and summand.views[0] not in ("teacher", "detached"):
             raise RobustMTError("The first view of distil must be fixed: teacher or detached.")
         if len(summand.views) != arity:
@@ -44,6 +50,16 @@ def check_terms(summands: Sequence[Summand]) -> None:
 def _stack(tensors: Sequence[Tensor], value: int) -> Tensor:
     width = max(tensor.shape[1] for tensor in tensors)
     return torch.cat([pad(tensor, (0, width - tensor.shape[1]), value=value) for tensor in tensors])
+
+
+def _noised_embeddings(network: Network, names: Sequence[str], deviations: Tensor | None) -> Any:
+    """Adds Gaussian noise, of each sentence's deviation, to the noised view's source embeddings."""
+    if deviations is None or "noised" not in names:
+        return nullcontext()
+    scale = torch.cat([deviations * (name == "noised") for name in names])[:, None, None]
+    return network.embedding("source").register_forward_hook(
+        lambda _, __, embedded: embedded + scale * torch.randn_like(embedded)
+    )
 
 
 def run_views(network: Network, batch: Batch, names: Sequence[str]) -> dict[str, View]:
@@ -56,7 +72,8 @@ def run_views(network: Network, batch: Batch, names: Sequence[str]) -> dict[str,
     prefix_ids: list[Any] = [
         batch.get(f"{prefix}decoder_input_ids", batch["decoder_input_ids"]) for prefix in prefixes
     ]
-    encoded = network.encode(ids, mask)
+    with _noised_embeddings(network, names, batch.get("embedding_noise")):
+        encoded = network.encode(ids, mask)
     decoded = network.decode(torch.cat(prefix_ids), encoded, mask)
     lengths = (batch["labels"] >= 0).sum(1)
     parts = zip(names, *(tensor.chunk(len(names)) for tensor in (encoded, mask, decoded)), strict=True)
@@ -69,16 +86,26 @@ class Objective(LossHook):
 
     The views are `clean` and `noised`; `detached`, the clean view without gradient; and `teacher`, the
     clean view of a frozen model. That model is `teacher`, or else the model as it is when training starts.
+    The term `invariance` needs the `width` of the encoder's states.
     """
 
     def __init__(
-        self, formula: str, alpha: float = 1.0, label_smoothing: float = 0.0, teacher: nn.Module | None = None
+        self,
+        formula: str,
+        alpha: float = 1.0,
+        label_smoothing: float = 0.0,
+        teacher: nn.Module | None = None,
+        width: int | None = None,
     ) -> None:
         self.summands = parse_formula(formula, alpha)
         check_terms(self.summands)
         self.label_smoothing = label_smoothing
         self.views = {view for summand in self.summands for view in summand.views}
         self.teacher = teacher
+        if any(summand.term == INVARIANCE for summand in self.summands):
+            if width is None:
+                raise RobustMTError("The term invariance needs `width=` outside a trainer.")
+            self.weights = Discriminator(width)
 
     def prepare(self, trainer: "Trainer", restored: bool) -> None:
         if "teacher" in self.views:
@@ -92,10 +119,11 @@ class Objective(LossHook):
         """`loss`, the weighted sum of the terms, and each term. All are sums over the target tokens."""
         over_head = [summand for summand in self.summands if summand.term in OUTPUT_TERMS]
         views = self._run_views(network, batch, any(TRAINED_VIEWS & set(s.views) for s in over_head))
+        over_states: dict[str, Any] = {**STATE_TERMS, INVARIANCE: self.weights}
         terms = {
-            s: STATE_TERMS[s.term](*(views[name] for name in s.views))
+            s: over_states[s.term](*(views[name] for name in s.views))
             for s in self.summands
-            if s.term in STATE_TERMS
+            if s.term in over_states
         }
         weighted = [summand.weight * term for summand, term in terms.items()]
         if over_head:

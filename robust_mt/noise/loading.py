@@ -23,7 +23,7 @@ PAPER = {"paper": list(EDITS), **{edit: [edit] for edit in EDITS}}
 LEXICON_HABIT = Habit(rate=0.5)
 BUILT_IN = frozenset([*PAPER, *PRESETS, *OPERATIONS])
 # These perturb tokens, so only training has them.
-TOKEN_NOISES = ("subword", "switchout", "advgen")
+TOKEN_NOISES = ("subword", "switchout", "similar-tokens", "gaussian", "advgen")
 
 
 def load_noise(

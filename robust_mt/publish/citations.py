@@ -24,6 +24,12 @@ SWITCHOUT = """@inproceedings{wang2018switchout,
   booktitle = {Proceedings of EMNLP},
   year = {2018}
 }"""
+ADVST = """@inproceedings{cheng2018towards,
+  title = {Towards Robust Neural Machine Translation},
+  author = {Cheng, Yong and Tu, Zhaopeng and Meng, Fandong and Zhai, Junjie and Liu, Yang},
+  booktitle = {Proceedings of ACL},
+  year = {2018}
+}"""
 
 
 def citations(kinds: list[dict[str, Any]]) -> list[str]:
@@ -33,6 +39,8 @@ def citations(kinds: list[dict[str, Any]]) -> list[str]:
         noises = set(part_names(kind.get("noise", "paper")))
         if "advgen" in noises:
             cited.append(ADVGEN)
+        elif noises & {"similar-tokens", "gaussian"} or "invariance" in kind.get("objective", ""):
+            cited.append(ADVST)
         elif "switchout" in noises:
             cited.append(SWITCHOUT)
         elif noises & {*PAPER, "subword"} or kind.get("noise_schedule") == "curriculum":

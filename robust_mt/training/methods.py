@@ -5,12 +5,13 @@ from torch import nn
 
 from robust_mt.advgen.collator import AdvGenCollator
 from robust_mt.advgen.hook import AdvGen, changed_sides, check_arguments
+from robust_mt.advgen.probe import embedding_table
 from robust_mt.advgen.storage import find_saved
 from robust_mt.config.formula import parse_formula
 from robust_mt.data.batching import BatchPlan
 from robust_mt.data.collator import CurriculumNoiseCollator
 from robust_mt.data.lengths import column
-from robust_mt.data.token_noise import SubwordNoise, SwitchOut, TokenNoise
+from robust_mt.data.token_noise import GaussianNoise, SimilarTokens, SubwordNoise, SwitchOut, TokenNoise
 from robust_mt.decoding.engine import Engine
 from robust_mt.errors import RobustMTError
 from robust_mt.losses.hook import LossHook
@@ -52,9 +53,9 @@ def _uses_advgen(args: RobustTrainingArguments) -> bool:
 
 
 def build_collator(
-    args: RobustTrainingArguments, codec: Codec, pairs: Dataset | None
+    args: RobustTrainingArguments, translator: Translator, pairs: Dataset | None
 ) -> CurriculumNoiseCollator | AdvGenCollator:
-    curriculum = Curriculum(args.max_noise_ratio, args.noise_schedule)
+    codec, curriculum = translator.codec, Curriculum(args.max_noise_ratio, args.noise_schedule)
     if _uses_advgen(args):
         return AdvGenCollator(codec, args, curriculum, args.seed, args.stage, args.noise_probability)
     noise: Noise | TokenNoise | None
@@ -64,6 +65,10 @@ def build_collator(
         noise = SubwordNoise(codec)
     elif args.noise == "switchout":
         noise = SwitchOut(codec, args.switchout_temperature)
+    elif args.noise == "similar-tokens":
+        noise = SimilarTokens(codec, embedding_table(translator.network, "source"))
+    elif args.noise == "gaussian":
+        noise = GaussianNoise(codec)
     else:
         noise = text_noise(args, codec, pairs)
     return CurriculumNoiseCollator(codec, noise, curriculum, args.seed, args.stage, args.noise_probability)
@@ -72,7 +77,8 @@ def build_collator(
 def build_hook(
     args: RobustTrainingArguments, translator: Translator, teacher: nn.Module | None = None
 ) -> LossHook:
-    objective = Objective(args.objective, args.alpha, args.label_smoothing_factor, teacher)
+    width = embedding_table(translator.network, "source").shape[1]
+    objective = Objective(args.objective, args.alpha, args.label_smoothing_factor, teacher, width)
     return AdvGen(translator, args, objective, args.seed) if _uses_advgen(args) else objective
 
 
@@ -98,6 +104,6 @@ def check_stage(args: RobustTrainingArguments, translator: Translator) -> None:
     Engine.check(args.generation_num_beams or 1, None)
     if _uses_advgen(args):
         check_arguments(args)
-        changed_sides(args, Objective(args.objective, args.alpha))
+        changed_sides(args, Objective(args.objective, args.alpha, width=1))
         if args.advgen_lms:
             find_saved(args.advgen_lms)

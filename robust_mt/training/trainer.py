@@ -109,7 +109,7 @@ class RobustSeq2SeqTrainer(SavingTrainer):
         if isinstance(eval_dataset, Dataset):
             check_columns(eval_dataset)
         use_cache = getattr(model.config, "use_cache", True)
-        collator = data_collator or build_collator(args, codec, train_dataset)
+        collator = data_collator or build_collator(args, self.translator, train_dataset)
         super().__init__(model, args, collator, train_dataset, eval_dataset, codec.tokenizer, **kwargs)
         # Trainer turns the cache off in the config, which would be saved. The losses never use it anyway.
         model.config.use_cache = use_cache

@@ -112,7 +112,7 @@ def test_safe_selection_delivers_the_original_when_nothing_beats_it(marian, tmp_
     # The third is far better on noised text, but loses too much on clean text.
     scores((50, 30), (50, 29), (50, 30), (40, 90), (49, 20))
     result = run(marian, tmp_path, selection="safe", metric_for_best_model="chrf", lora_rank=lora_rank)
-    assert_identical(saved_weights(result.model_dir), saved_weights(marian))
+    assert not differ(saved_weights(marian), saved_weights(result.model_dir))
     assert result.summary["delivered"] == "original" and "unchanged" in result.summary["outcome"]
 
 

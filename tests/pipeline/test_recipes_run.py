@@ -63,7 +63,7 @@ FORMULAS = {
 
 def first_stage(name, translator, tmp_path, **settings):
     args = stage_arguments(load_recipe(name, **settings).kinds[0], tmp_path)
-    collator = build_collator(args, translator.codec, None)
+    collator = build_collator(args, translator, None)
     return args, collator([{"source": s, "target": t} for s, t in toy_pairs(60)])
 
 

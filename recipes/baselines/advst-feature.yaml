@@ -1,0 +1,3 @@
+# Adversarial stability training, with Gaussian noise on the source's embeddings.
+extends: advst
+noise: gaussian
