@@ -46,7 +46,8 @@ def add_dropout(model: Path, folder: Path) -> Path:
 def tiny_run(model: Path, **overrides: Any) -> Job:
     settings = {"num_stages": 3, "stage_steps": 6, "eval_steps": 3, "save_steps": 2, "keep_stages": 2}
     settings |= {"alpha": [0.5, 1.5], "learning_rate": 3e-3, "max_tokens": 64, "max_valid_pairs": 8}
-    settings |= {"metric_for_best_model": "loss", "max_test_pairs": 8, "precision": "fp32", **overrides}
+    settings |= {"metric_for_best_model": "loss", "max_test_pairs": 8, "precision": "fp32"}
+    settings |= {"selection": "best", **overrides}
     return lambda folder, callbacks: robustify(
         model, toy_pairs(120), recipe="data-switch", output_dir=folder, callbacks=callbacks, **settings
     )

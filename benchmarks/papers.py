@@ -44,7 +44,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
 BATCHES = {"max_tokens": 1024, "max_valid_pairs": 500}
 # The same for every stage of all the papers' methods. The rate is the authors' own for IWSLT14.
 OPTIMIZER = {"learning_rate": 5e-4, "lr_scheduler_type": "linear", "warmup_steps": 0.1}
-OPTIMIZER |= {"label_smoothing_factor": 0.1, "adam_beta2": 0.98, "adam_epsilon": 1e-9}
+OPTIMIZER |= {"label_smoothing_factor": 0.1, "adam_beta2": 0.98, "adam_epsilon": 1e-9, "selection": "best"}
 
 
 def train(name: str, model: str | Path, args: argparse.Namespace, **settings: Any) -> dict[str, Any]:

@@ -30,11 +30,12 @@ TESTS = {
 # `ft` gets the default's noise, and the optimizer settings that suit a short run better than the paper's.
 FT = {"noise": "realistic", "max_noise_ratio": 0.3, "learning_rate": 3e-4, "lr_scheduler_type": "linear"}
 FT |= {"dropout": 0, "label_smoothing_factor": 0, "warmup_steps": 0.05, "metric_for_best_model": "chrf"}
+FT |= {"selection": "best"}
 RUNS = {
     "robust": ("robust", "de", {}),
     "source-only": ("robust", "de", {}),
     "ft": ("ft", "de", FT),
-    "data-switch": ("data-switch", "de", {}),
+    "data-switch": ("data-switch", "de", {"selection": "best"}),
     "robust-fr": ("robust", "fr", {}),
 }
 

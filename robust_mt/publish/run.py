@@ -33,7 +33,7 @@ class FinishedRun:
 
     def kinds(self, recipe: dict[str, Any]) -> list[dict[str, Any]]:
         """Each kind of stage that was trained, as set by `recipe`: the run's, or the public part."""
-        trained = {stage.get("name") for stage in self.summary.get("stages", [])}
+        trained = [stage.get("name") for stage in self.summary.get("stages", [])]
         stages = zip(self.recipe.get("stages") or [{}], recipe.get("stages") or [{}], strict=True)
         return [recipe | shown for own, shown in stages if "name" not in own or own["name"] in trained]
 

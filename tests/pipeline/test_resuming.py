@@ -80,7 +80,7 @@ def test_the_default_recipe_resumes_to_the_same_weights(with_dropout, tmp_path, 
         train("broken", at_step(1, 3, crash))
     steps = Steps()
     resumed = saved_weights(train("broken", steps))
-    assert steps.trained[0] == (1, 3) and differ(resumed, saved_weights(with_dropout))
+    assert steps.trained[0] == (1, 3) and differ(saved_weights(with_dropout), resumed)
     assert_identical(resumed, saved_weights(train("unbroken")))
 
 

@@ -44,6 +44,7 @@ def toy(marian, tmp_path_factory):
         "--noise typos --max-noise-ratio 0.5 --num-stages 2 --stage-steps 100,20 --eval-steps 50 --alpha 0.5"
     )
     flags += " --learning-rate 3e-3 --max-tokens 256 --max-valid-pairs 20 --precision fp32 --use-cpu"
+    flags += " --selection best"
     command = ["train", "data-switch", "--model", str(original), "--train", train, "--test", test]
     command += ["--output-dir", str(root / "run"), *flags.split()]
     with (
