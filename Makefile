@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test lint wheel-check
+.PHONY: install demo test lint wheel-check gpu-check
 
 install: $(INSTALLED)
 
@@ -22,6 +22,11 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# DEVICE=cpu makes the same checks without a GPU.
+DEVICE ?= cuda
+gpu-check: $(INSTALLED)
+	$(BIN)/python -m benchmarks.gpu_check --device $(DEVICE)
 
 wheel-check: $(INSTALLED)
 	bash .ci/check-wheel

@@ -73,7 +73,7 @@ def typical_examples(codec: Any, pairs: list, job: dict[str, Any]) -> list:
     size, steps, generator = job["sentences"], job["steps"], torch.Generator().manual_seed(job["seed"])
     sources, targets = token_counts(codec, pairs)
     order = torch.randperm(len(pairs), generator=generator).tolist()
-    if job["name"] == "stock-grouped":
+    if job["name"] in ("stock-grouped", "stock-tuned"):
         order = get_length_grouped_indices(sources, size, generator=generator)
     batches = [order[start : start + size] for start in range(0, len(order) - size + 1, size)]
     batches.sort(key=lambda rows: max(sources[row] for row in rows) + max(targets[row] for row in rows))
@@ -103,7 +103,9 @@ def stock_trainer(translator: Any, pairs: list, job: dict[str, Any], folder: str
         save_strategy="no",
         disable_tqdm=True,
     )
-    if job["name"] == "stock-one-pass":
+    if job["name"] == "stock-tuned":
+        freeze_all_but_encoder(translator.model)
+    if job["name"] in ("stock-one-pass", "stock-tuned"):
         return Seq2SeqTrainer(translator.model, args, pad, Dataset.from_dict(columns))
 
     def two_views(rows: list[dict]) -> dict[str, Any]:

@@ -4,6 +4,7 @@
 
 The stock trainer has default arguments and 16 sentences a batch. Ours gets the same mean target tokens a
 step. In the two-view rows both sides have the same loss, dropout, trainable weights and precision.
+The tuned stock trainer has one view, groups by length and trains only the encoder's layers.
 """
 
 import argparse
@@ -21,7 +22,8 @@ from benchmarks.workloads import add_workload_options, model_folder
 COMPARISONS = {
     "two-view": ("data-switch", "stock"),
     "grouped": ("data-switch", "stock-grouped"),
-    "default": ("robust", "stock-one-pass"),
+    "default": ("robust", "stock-tuned"),
+    "untuned": ("robust", "stock-one-pass"),
 }
 
 

@@ -8,6 +8,21 @@ import pytest
 pytest_plugins = ["tests.taught"]
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu"):
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip("needs a CUDA device")
+
+
+@pytest.fixture(
+    params=[pytest.param("cpu", marks=pytest.mark.cpu), pytest.param("cuda", marks=pytest.mark.gpu)]
+)
+def device(request):
+    return request.param
+
+
 @pytest.fixture(scope="session")
 def tiny_model(tmp_path_factory):
     """`tiny_model("marian")` is the folder of an untrained checkpoint. It is shared: copy it to change it."""

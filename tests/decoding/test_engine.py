@@ -73,7 +73,6 @@ def test_t5_small_equals_stock_generate():
 
 
 @pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 @pytest.mark.parametrize("num_beams", [1, 3])
 def test_outputs_equal_stock_generate_on_a_gpu(half_trained, num_beams):
     translator = half_trained("marian")

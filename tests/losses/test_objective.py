@@ -146,10 +146,7 @@ def test_marians_pad_row_gets_no_gradient(tiny_model):
     assert (rows == 0).nonzero().flatten().tolist() == [translator.codec.pad_id]
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def test_under_autocast_the_loss_is_fp32_and_near_float64(tiny_model, device):
-    if device == "cuda" and not torch.cuda.is_available():
-        pytest.skip("needs a CUDA device")
     translator = in_float64(tiny_model("marian"))
     model, batch = translator.model, toy_batch(translator)
     exact = reference.data_switch_loss(model, batch, "noised", 1.0, 0.0)

@@ -72,7 +72,9 @@ def resume(with_dropout, tmp_path, finished):
 
 
 @pytest.mark.parametrize("settings", [{"precision": "bf16", "rehearsal": 0.25}, {"lora_rank": 2}])
-def test_the_default_recipe_resumes_to_the_same_weights(with_dropout, tmp_path, settings):
+def test_the_default_recipe_resumes_to_the_same_weights(with_dropout, tmp_path, device, settings):
+    settings = settings | {"use_cpu": device == "cpu"}
+
     def train(place, *callbacks):
         return run(with_dropout, tmp_path / place, callbacks=callbacks, **DEFAULT | settings).model_dir
 

@@ -162,3 +162,12 @@ def test_a_run_kept_to_the_cpu_scores_both_models_there(marian, tmp_path, monkey
     run(marian, tmp_path, test=TEST[:2], num_stages=1, stage_steps=1)
     settings = json.loads((tmp_path / "report.json").read_text())["settings"]
     assert settings["precision"] == {"original": "fp32", "robust": "fp32"}
+
+
+def test_the_default_recipe_runs_to_its_report(toy_models, tmp_path, device):
+    settings = {"max_train_tokens": 3000, "max_test_pairs": 10, "use_cpu": device == "cpu"}
+    seen = set()
+    watch = on("step_end", lambda *_, model, **__: seen.add(model.device.type))
+    result = robustify(toy_models[0], toy_pairs(300), output_dir=tmp_path, callbacks=[watch], **settings)
+    assert seen == {device} and (tmp_path / "report.html").exists()
+    assert bleu(result.model_dir, [source for source, _ in TEST]) > 80

@@ -18,13 +18,12 @@ def flat(gradients, names):
 @pytest.mark.parametrize("family", ["marian", "t5"])
 @pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-4), ("bf16", 0.05)])
 def test_on_or_off_the_loss_and_gradient_are_those_of_float64(
-    tiny_model, tmp_path, monkeypatch, family, precision, tolerance
+    tiny_model, tmp_path, monkeypatch, device, family, precision, tolerance
 ):
     for switch in "10":
         monkeypatch.setenv("ROBUST_MT_SPEEDUPS", switch)
-        trainer = make_trainer(
-            tiny_model(family), tmp_path, toy_pairs(8), max_tokens=999, precision=precision
-        )
+        settings = {"max_tokens": 999, "precision": precision, "use_cpu": device == "cpu"}
+        trainer = make_trainer(tiny_model(family), tmp_path, toy_pairs(8), **settings)
         found, batch = first_gradient(trainer), whole_batch(trainer)
         exact = reference.in_float64(tiny_model(family)).model
         loss = reference.data_switch_loss(exact, batch, "noised", 1.5, 0) / len(batch["target_positions"])
@@ -60,12 +59,13 @@ def test_with_the_switch_off_the_layers_and_dropout_are_stock(tiny_model, tmp_pa
 
 
 @pytest.mark.parametrize("beams", [1, 3])
-def test_on_or_off_the_translations_are_the_same(half_trained, monkeypatch, beams):
+def test_on_or_off_the_translations_are_the_same(half_trained, monkeypatch, device, beams):
     translator, texts = half_trained("marian"), [source for source, _ in toy_pairs(10)]
-    fast = translate_texts(translator, texts, raw=True, num_beams=beams)
+    options = {"raw": True, "num_beams": beams, "device": device, "precision": "fp32"}
+    fast = translate_texts(translator, texts, **options)
     monkeypatch.setenv("ROBUST_MT_SPEEDUPS", "0")
     monkeypatch.setattr("robust_mt.decoding.engine.search", None)
-    assert any(fast) and translate_texts(translator, texts, raw=True, num_beams=beams) == fast
+    assert any(fast) and translate_texts(translator, texts, **options) == fast
 
 
 def test_a_model_may_change_a_fast_layers_output_in_place():

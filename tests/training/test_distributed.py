@@ -61,7 +61,7 @@ two_gpus = [
 @pytest.mark.parametrize(
     "config, cpu",
     [
-        ("multi-gpu.yaml", True),
+        pytest.param("multi-gpu.yaml", True, marks=pytest.mark.cpu),
         *(pytest.param(name, False, marks=two_gpus) for name in ("multi-gpu.yaml", "fsdp.yaml")),
     ],
 )

@@ -333,7 +333,6 @@ def test_a_gpu_gets_the_spare_cores_as_data_workers(tmp_path, monkeypatch, cores
 
 
 @pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 @pytest.mark.parametrize("precision", ["auto", "fp16"])
 def test_a_gpu_in_half_precision_follows_the_cpu(marian, tmp_path, precision):
     on_gpu = make_trainer(marian, tmp_path, precision=precision, use_cpu=False).train().training_loss
