@@ -126,7 +126,7 @@ class Orchestrator:
 
     def best_model(self) -> Translator:
         """The model to deliver. If no checkpoint passes the guard, it equals the original."""
-        return self._model_from(self.delivered and self.delivered["checkpoint"])
+        return self._model_from(self.delivered["checkpoint"] if self.delivered else None)
 
     def _model_from(self, checkpoint: str | None) -> Translator:
         """A copy of the original, ready to train, with the weights of a checkpoint."""
