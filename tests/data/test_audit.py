@@ -1,4 +1,5 @@
 import json
+import os
 import random
 import re
 import subprocess
@@ -101,6 +102,20 @@ def test_a_slip_between_the_windows_of_a_large_corpus_is_traced_to_its_start(mon
 def test_a_side_that_was_sorted_alone_is_refused(write):
     _, line, message = refusal(write(SOURCES, sorted(TARGETS)))
     assert line < 20 and "do not translate" in message
+
+
+def test_every_process_finds_the_same_slips(write):
+    """Each rank audits for itself, and so does a resumed run."""
+    write(SOURCES, sorted(TARGETS))
+    code = (
+        "from robust_mt import read_corpus; from robust_mt.data.audit.alignment import find_slips; "
+        "print(find_slips(read_corpus('c', 'en', 'de').pairs, 'target', 0, 900))"
+    )
+    found = {
+        subprocess.check_output([sys.executable, "-c", code], env=os.environ | {"PYTHONHASHSEED": seed})
+        for seed in "1234"
+    }
+    assert len(found) == 1
 
 
 @pytest.mark.parametrize(("start", "stop"), [(0, 900), (600, 900), (300, 420)])

@@ -94,7 +94,7 @@ def _shared_marks(sources: list[str], targets: list[str]) -> NDArray[np.float32]
 
     def occurrences(texts: list[str]) -> NDArray[np.int64]:
         plain = (text[:1000].lower().translate(_ALIKE) for text in texts)
-        found = [list(map(numbers.__getitem__, set(_marks(text)))) for text in plain]
+        found = [list(map(numbers.__getitem__, dict.fromkeys(_marks(text)))) for text in plain]
         rows = np.repeat(np.arange(size), list(map(len, found)))
         return np.sort(np.fromiter(chain.from_iterable(found), np.int64) * size + rows)
 
@@ -108,7 +108,8 @@ def _shared_marks(sources: list[str], targets: list[str]) -> NDArray[np.float32]
     found = np.log1p(kept[marks] / (1 - kept[marks]) * size / counts[1, marks])
     scores = np.zeros((size, len(OFFSETS)), np.float32)
     for k, offset in enumerate(OFFSETS):
-        has = target.take(np.searchsorted(target, source + offset), mode="clip") == source + offset
+        wanted = marks * size + (rows + offset) % size
+        has = target.take(np.searchsorted(target, wanted), mode="clip") == wanted
         scores[:, k] = np.roll(lacking + np.bincount(rows, found * has, size), offset)
     return scores
 
