@@ -71,7 +71,8 @@ def test_data_switch_stages_hand_the_lm_on_and_a_later_run_reuses_it(
             [0.3 * (n / 4) ** 0.5 for n in (1, 2, 3, 4)]
         )
         assert all(entry["lm_source"] > 0 for entry in entries)
-    assert saved_weights(first.model_dir).keys() == saved_weights(model).keys()
+    added = saved_weights(first.model_dir).keys() ^ saved_weights(model).keys()
+    assert added == {f"model.{stack}.embed_positions.weight" for stack in ("encoder", "decoder")}
     assert not (first.model_dir / LMS).exists()
 
     reuse = {"advgen_lms": str(tmp_path / "a"), "advgen_lm_loss": False, "num_stages": 1}

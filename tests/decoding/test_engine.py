@@ -202,7 +202,7 @@ def test_a_peft_model_decodes_with_its_adapter(toy_models, num_beams):
     plain = translate_texts(base, TEXTS, num_beams=num_beams)
     torch.manual_seed(0)
     config = LoraConfig(
-        task_type="SEQ_2_SEQ_LM", target_modules=["q_proj", "v_proj"], init_lora_weights=False
+        task_type="SEQ_2_SEQ_LM", target_modules=["q_proj", "v_proj"], lora_alpha=64, init_lora_weights=False
     )
     adapted = Translator("adapted", get_peft_model(base.model, config).eval(), base.codec)
     assert translate_texts(adapted, TEXTS, num_beams=num_beams) == stock(adapted, TEXTS, num_beams) != plain
